@@ -1,0 +1,1 @@
+"""Build a PyTorch model into Cortex-M + Ethos-U firmware."""

@@ -1,0 +1,22 @@
+"""Failures that the user can act on. Any other exception is a bug, and keeps its traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class KilnError(Exception):
+    """The first line says what failed; the lines after it give the numbers and the next step."""
+
+    def __init__(self, what: str, *details: str) -> None:
+        super().__init__("\n  ".join([what, *details]))
+
+
+def choose(kind: str, given: str, choices: Iterable[str]) -> str:
+    """The choice that `given` names, whatever its letter case."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    wanted = given.strip().lower()
+    if wanted in by_lower_case:
+        return by_lower_case[wanted]
+    nearest = difflib.get_close_matches(wanted, by_lower_case, n=1)
+    hint = f"; did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
+    raise KilnError(f"unknown {kind} '{given}'{hint}", f"choose from: {', '.join(by_lower_case.values())}")

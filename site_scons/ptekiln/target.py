@@ -1,0 +1,43 @@
+"""The NPU configurations that a model can be compiled for."""
+
+from dataclasses import dataclass
+
+from ptekiln.errors import KilnError, choose
+
+
+@dataclass(frozen=True)
+class Target:
+    family: str
+    macs: int
+    system_config: str
+    memory_mode: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.family}-{self.macs}"
+
+    @property
+    def vela_flags(self) -> list[str]:
+        """In ExecuTorch's order, because a .pte stores them as text."""
+        return [
+            f"--accelerator-config={self.name}",
+            "--config=Arm/vela.ini",
+            "--output-format=raw",
+            f"--system-config={self.system_config}",
+            f"--memory-mode={self.memory_mode}",
+        ]
+
+
+TARGETS = {
+    target.name: target
+    for target in (
+        Target("ethos-u55", macs, "Ethos_U55_High_End_Embedded", "Shared_Sram") for macs in (32, 64, 128, 256)
+    )
+}
+DEFAULT_TARGET = "ethos-u55-128"
+
+
+def find_target(name: str) -> Target:
+    if name.strip().lower().startswith(("ethos-u65-", "ethos-u85-", "tosa-", "vgf")):
+        raise KilnError(f"this version does not support target '{name}'", f"choose from: {', '.join(TARGETS)}")
+    return TARGETS[choose("target", name, TARGETS)]
