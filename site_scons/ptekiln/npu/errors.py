@@ -1,0 +1,15 @@
+"""The ways in which a command stream fails. Each kind sets its own fault bit in the NPU's STATUS register."""
+
+from ptekiln.errors import KilnError
+
+
+class NpuError(KilnError):
+    """The NPU was asked for something that it cannot do."""
+
+
+class AccessError(NpuError):
+    """An access to memory that the NPU was not given."""
+
+
+class WeightError(NpuError):
+    """Compressed weights that are malformed, or are not the ones that the operation describes."""
