@@ -12,7 +12,7 @@ class Rounding(Enum):
     NATURAL = auto()
     """To nearest, ties upwards: TOSA's SINGLE_ROUND."""
     DOUBLE = auto()
-    """First to 31 fewer bits, then to nearest with ties away from zero: TOSA's DOUBLE_ROUND, and TFLite's."""
+    """Once after 31 bits and again, with ties away from zero, after the rest: TOSA's DOUBLE_ROUND."""
     TRUNCATE = auto()
     """Downwards."""
 

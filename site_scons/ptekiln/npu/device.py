@@ -6,7 +6,7 @@ from enum import IntEnum, IntFlag
 from ptekiln.npu.errors import AccessError, NpuError, WeightError
 from ptekiln.npu.families import find_npu
 from ptekiln.npu.guest import Bus, GuestMemory, Window
-from ptekiln.npu.memory import Memory, checked_view
+from ptekiln.npu.memory import Memory
 from ptekiln.target import Target
 
 REGISTER_BLOCK_SIZE = 0x1000
@@ -121,23 +121,23 @@ class Device:
         guest = GuestMemory(self._bus, self._windows)
         regions = {index: guest.region_at(self._address(offset)) for index, offset in enumerate(BASE_POINTERS)}
         interpreter = self._npu.interpreter(Memory(regions))
-        queue = guest.region_at(self._address(Offset.QBASE))
         try:
-            stream = checked_view(
-                "its command stream", queue, 0, self.read(Offset.QSIZE), label=f"QBASE ({queue.name})"
-            )
-        except AccessError as error:
-            self.error = AccessError(f"the NPU cannot start: {error}")
-        else:
-            try:
-                interpreter.run(stream.tobytes())
-                self.error = None
-            except NpuError as error:
-                self.error = error
+            interpreter.run(self._fetch_stream(guest))
+            self.error = None
+        except NpuError as error:
+            self.error = error
         guest.write_back()
         outcome = FAULTS[type(self.error)] if self.error else Status.END_REACHED
         self._registers[Offset.STATUS] = outcome | Status.IRQ_RAISED
         self._registers[Offset.QREAD] = interpreter.bytes_done
+
+    def _fetch_stream(self, guest: GuestMemory) -> bytes:
+        queue, size = guest.region_at(self._address(Offset.QBASE)), self.read(Offset.QSIZE)
+        if size > queue.size:
+            raise AccessError(
+                f"the NPU cannot fetch its {size:,} bytes of commands: QBASE ({queue.name}) has {queue.size:,} bytes"
+            )
+        return queue.view(0, size, write=False).tobytes()
 
     def _address(self, offset: int) -> int:
         return self.read(offset + 4) << 32 | self.read(offset)

@@ -50,15 +50,17 @@ class Tiling:
     def tiles(self, shape: Shape) -> Iterator[tuple[int, slice, slice]]:
         """The base, rows and columns of each tile that is in use."""
         x = min(self.left_width, shape.width)
+        left_y, right_y = min(self.top_left_height, shape.height), min(self.top_right_height, shape.height)
         left, right = slice(0, x), slice(x, shape.width)
-        for columns, top_height, top_base, bottom_base in (
-            (left, self.top_left_height, *self.bases[0::2]),
-            (right, self.top_right_height, *self.bases[1::2]),
-        ):
-            if columns.start < columns.stop:
-                yield top_base, slice(0, min(top_height, shape.height)), columns
-                if top_height < shape.height:
-                    yield bottom_base, slice(top_height, shape.height), columns
+        areas = [
+            (slice(0, left_y), left),
+            (slice(0, right_y), right),
+            (slice(left_y, shape.height), left),
+            (slice(right_y, shape.height), right),
+        ]
+        for base, (rows, columns) in zip(self.bases, areas, strict=True):
+            if rows.start < rows.stop and columns.start < columns.stop:
+                yield base, rows, columns
 
 
 @dataclass(frozen=True)

@@ -66,4 +66,4 @@ def checked_view(what: str, storage: Storage, start: int, size: int, *, write: b
 
 
 def _describe(what: str, start: int, size: int, write: bool) -> str:
-    return f"it {'writes' if write else 'reads'} {what}, {size:,} bytes from {start:#x} to {start + size:#x}"
+    return f"it {'writes' if write else 'reads'} {what} ({size:,} bytes) at {start:#x}..{start + size:#x}"

@@ -55,6 +55,11 @@ def decode_weights(stream: bytes, count: int) -> NDArray[np.int16]:
     return np.concatenate(slices)
 
 
+def largest_stream(count: int) -> int:
+    """A size in bytes that no encoder needs for `count` weights of nine bits."""
+    return 4 * count + 1024
+
+
 class _Bits:
     """Fields of up to 25 bits, lowest bit first. Reading past the end raises IndexError."""
 
@@ -212,8 +217,9 @@ def _find_chunks(bits: _Bits, header: _Header) -> tuple[_Chunks, _Chunks]:
         if not (has_indices or has_runs):
             bits.position = position
             return index_chunks, run_chunks
-        indices_owed = has_indices and new_indices - (indices - index_total if indices > index_total else 0)
-        runs_owed = has_runs and new_runs - (runs - run_total if runs > run_total else 0)
+        # Quotients beyond the total are padding, and have no remainders.
+        indices_owed = new_indices - max(indices - index_total, 0) if has_indices else 0
+        runs_owed = new_runs - max(runs - run_total, 0) if has_runs else 0
 
 
 def _index_quotients(chunks: _Chunks, header: _Header) -> Integers:
@@ -221,7 +227,7 @@ def _index_quotients(chunks: _Chunks, header: _Header) -> Integers:
     is_two = (SECOND_BIT[flags] & twos.astype(np.int16)[:, None]).ravel() != 0
     digits = FLAGS[flags].ravel() + is_two
     if header.truncated:
-        return digits[: header.indices].astype(np.int64)
+        return np.asarray(digits[: header.indices], np.int64)
     ends = np.flatnonzero(~is_two)[: header.indices]
     quotients: Integers = 2 * _gaps(ends) + digits[ends]
     return quotients

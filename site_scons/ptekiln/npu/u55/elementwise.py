@@ -3,12 +3,11 @@
 import numpy as np
 
 from ptekiln.npu.arithmetic import Tensor, count_leading_zeros, shift_right
-from ptekiln.npu.u55.fields import ElementwiseMode, IfmPrecision, OfmPrecision, OperandScaling, Scale
+from ptekiln.npu.u55.fields import SHIFT_MASK, ElementwiseMode, IfmPrecision, OfmPrecision, OperandScaling, Scale
 from ptekiln.npu.u55.opcodes import Reg
 from ptekiln.npu.u55.registers import Registers
 
 UNARY = (ElementwiseMode.ABS, ElementwiseMode.CLZ)
-SHIFT_MASK = 0x3F
 
 
 def compute(mode: ElementwiseMode, operands: list[Tensor], registers: Registers) -> Tensor:

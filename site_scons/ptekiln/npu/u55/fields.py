@@ -11,6 +11,7 @@ from ptekiln.npu.feature_map import Layout
 from ptekiln.npu.kernel import Upscale
 
 ADDRESS_BITS = 40
+SHIFT_MASK = 0x3F
 
 
 def _rounding(bits: int) -> Rounding:
@@ -90,13 +91,17 @@ class Ifm2Broadcast(Word):
     scalar = flag(7)
 
 
+class Decomposition(IntEnum):
+    SUB_KERNELS_8X8 = 0
+
+
 class KernelStride(Word):
     x_low = Field(0, 1, int)
     y_low = Field(1, 1, int)
     part_kernel_first = flag(2)
     dilation_x = Field(3, 1, _plus_one)
     dilation_y = Field(4, 1, _plus_one)
-    small_sub_kernels = flag(5)
+    decomposition = Field(5, 1, Decomposition)
     x_high = Field(6, 1, int)
     y_high = Field(9, 1, int)
 

@@ -4,12 +4,13 @@ import numpy as np
 
 from ptekiln.npu.arithmetic import Tensor, divide
 from ptekiln.npu.commands import Command, Interpreter
-from ptekiln.npu.errors import NpuError
+from ptekiln.npu.errors import NpuError, WeightError
 from ptekiln.npu.feature_map import Shape
 from ptekiln.npu.kernel import Kernel, Weights
 from ptekiln.npu.memory import Bytes, Memory, Region, checked_view
 from ptekiln.npu.u55 import elementwise, output
 from ptekiln.npu.u55.fields import (
+    Decomposition,
     Elementwise,
     ElementwiseMode,
     Ifm2Broadcast,
@@ -21,8 +22,10 @@ from ptekiln.npu.u55.fields import (
 from ptekiln.npu.u55.opcodes import Op, Reg
 from ptekiln.npu.u55.registers import Registers, Role
 from ptekiln.npu.u55.weights import Traversal, WeightOrder, load_weights
+from ptekiln.npu.weight_codec import largest_stream
 
 NAMES = {op.value: f"OP_{op.name}" for op in Op} | {reg.value: f"SET_{reg.name}" for reg in Reg}
+SUB_KERNEL_SPANS = {Decomposition.SUB_KERNELS_8X8: 8}
 
 
 class U55Interpreter(Interpreter):
@@ -106,8 +109,8 @@ class U55Interpreter(Interpreter):
         return elementwise.compute(mode, operands, registers)
 
     def _copy(self) -> None:
-        source = self._dma_end("the source", Reg.DMA0_SRC_REGION, Reg.DMA0_SRC, write=False)
-        self._dma_end("the destination", Reg.DMA0_DST_REGION, Reg.DMA0_DST, write=True)[:] = source
+        source = self._dma_end("the DMA source", Reg.DMA0_SRC_REGION, Reg.DMA0_SRC, write=False)
+        self._dma_end("the DMA destination", Reg.DMA0_DST_REGION, Reg.DMA0_DST, write=True)[:] = source
 
     def _dma_end(self, what: str, region: Reg, address: Reg, *, write: bool) -> Bytes:
         select = RegionSelect(self._registers[region])
@@ -120,7 +123,7 @@ class U55Interpreter(Interpreter):
 
     def _weights(self, traversal: Traversal, kernel: Kernel, ifm_depth: int) -> Weights:
         registers = self._registers
-        sub_kernel_span = 4 if KernelStride(registers[Reg.KERNEL_STRIDE]).small_sub_kernels else 8
+        sub_kernel_span = SUB_KERNEL_SPANS[KernelStride(registers[Reg.KERNEL_STRIDE]).decomposition]
         order = WeightOrder(
             traversal=traversal,
             kernel=(kernel.y.taps, kernel.x.taps),
@@ -131,8 +134,10 @@ class U55Interpreter(Interpreter):
             ofm_block_depth=registers[Reg.OFM_BLK_DEPTH_M1] + 1,
             micro_block_depth=self._micro_block_depth,
         )
-        region, start = registers.region(Reg.WEIGHT_REGION), registers[Reg.WEIGHT_BASE]
-        stream = self._memory.access("the weights", region, start, registers[Reg.WEIGHT_LENGTH])
+        start, size = registers[Reg.WEIGHT_BASE], registers[Reg.WEIGHT_LENGTH]
+        if size > largest_stream(order.stored_count):
+            raise WeightError(f"WEIGHT_LENGTH is {size:,} bytes, far too many for {order.stored_count:,} weights")
+        stream = self._memory.access("the weights", registers.region(Reg.WEIGHT_REGION), start, size)
         return load_weights(stream.tobytes(), order)
 
     def _load(self, role: Role, shape: Shape) -> Tensor:

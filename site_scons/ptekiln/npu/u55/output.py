@@ -6,20 +6,19 @@ import numpy as np
 
 from ptekiln.npu.arithmetic import Rounding, Tensor, shift_right
 from ptekiln.npu.errors import NpuError
-from ptekiln.npu.memory import Memory, Region, checked_view
-from ptekiln.npu.u55.fields import Activation, ActivationFunction, ClipRange, OfmPrecision, Scale
+from ptekiln.npu.memory import Bytes, Memory, Region, checked_view
+from ptekiln.npu.u55.fields import SHIFT_MASK, Activation, ActivationFunction, ClipRange, OfmPrecision, Scale
 from ptekiln.npu.u55.opcodes import Reg
 from ptekiln.npu.u55.registers import Registers
 
-SCALE_RECORD = np.dtype([("bias_low", "<u4"), ("bias_high", "i1"), ("multiplier", "<u4"), ("shift", "u1")])
-SHIFT_MASK = 0x3F
+SCALE_FIELDS = {"bias_low": "<u4", "bias_high": "i1", "multiplier": "<u4", "shift": "u1"}
+SCALE_RECORD = np.dtype(list(SCALE_FIELDS.items()))
 
 TABLE_AREA_SIZE = 2048
 """Tables lie at the end of the shared RAM."""
 TABLE_SLOT_SIZE = 256
-SEGMENT = np.dtype([("base", "<i2"), ("slope", "<i2")])
 SEGMENT_BITS = 7
-"""A 16-bit table has one linear segment for every 128 values."""
+"""A 16-bit table has a base and a slope for every 128 values."""
 
 CLIP_TYPES: dict[ClipRange, np.dtype[Any]] = {
     ClipRange.UINT8: np.dtype("u1"),
@@ -38,11 +37,12 @@ def rescale(accumulators: Tensor, registers: Registers, memory: Memory) -> Tenso
     depth, length = accumulators.shape[-1], registers[Reg.SCALE_LENGTH]
     if (size := depth * SCALE_RECORD.itemsize) > length:
         raise NpuError(f"{depth:,} channels need {size:,} bytes of scales, and SCALE_LENGTH is {length:,}")
-    data = memory.access("the scales", registers.region(Reg.SCALE_REGION), registers[Reg.SCALE_BASE], length)
-    records = data[:size].view(SCALE_RECORD)
-    scaled = accumulators + (records["bias_high"].astype(np.int64) << 32 | records["bias_low"])
-    scaled *= records["multiplier"].astype(np.int64)
-    return shift_right(scaled, records["shift"].astype(np.int64) & SHIFT_MASK, precision.rounding)
+    data = memory.access("the scales", registers.region(Reg.SCALE_REGION), registers[Reg.SCALE_BASE], size)
+    records = data.view(SCALE_RECORD)
+    bias_low, bias_high, multiplier, shift = (records[name].astype(np.int64) for name in SCALE_FIELDS)
+    scaled = accumulators + (bias_high << 32 | bias_low)
+    scaled *= multiplier
+    return shift_right(scaled, shift & SHIFT_MASK, precision.rounding)
 
 
 def activate(values: Tensor, registers: Registers, shared_ram: Region) -> Tensor:
@@ -60,20 +60,19 @@ def activate(values: Tensor, registers: Registers, shared_ram: Region) -> Tensor
     values.clip(low, high, out=values)
     if activation.function is ActivationFunction.CLAMP:
         return values
-
     slot = activation.function - ActivationFunction.TABLE_0
     start = shared_ram.size - TABLE_AREA_SIZE + slot * TABLE_SLOT_SIZE
-
-    def table(entries: int, entry: np.dtype[Any]) -> Any:
-        return checked_view("the table", shared_ram, start, entries * entry.itemsize).view(entry)
-
     index = values - np.iinfo(clip_type).min
-    if clip_type.itemsize == 1:
-        entries: Tensor = table(256, ofm_type).astype(np.int64)
-        return entries[index]
-    if clip_type.itemsize == 2:
-        segment, fraction = np.divmod(index, 1 << SEGMENT_BITS)
-        lines = table(512, SEGMENT)[segment]
-        precise: Tensor = (lines["base"].astype(np.int64) << SEGMENT_BITS) + lines["slope"] * fraction
-        return shift_right(precise, SEGMENT_BITS, Rounding.NATURAL)
-    raise NpuError(f"it looks {clip_type} values up in a table, which takes only 8 or 16 bits")
+    match clip_type.itemsize, ofm_type.itemsize:
+        case 1, 1 | 4:
+            table = checked_view("the table", shared_ram, start, 256 * ofm_type.itemsize)
+            return np.asarray(table.view(ofm_type)[index], np.int64)
+        case 2, 2:
+            return _interpolate(checked_view("the table", shared_ram, start, TABLE_AREA_SIZE), index)
+    raise NpuError(f"there is no kind of table from {clip_type} to {ofm_type}")
+
+
+def _interpolate(table: Bytes, index: Tensor) -> Tensor:
+    base, slope = table.view("<i2").reshape(-1, 2).astype(np.int64).T
+    segment, fraction = np.divmod(index, 1 << SEGMENT_BITS)
+    return shift_right((base[segment] << SEGMENT_BITS) + slope[segment] * fraction, SEGMENT_BITS, Rounding.NATURAL)

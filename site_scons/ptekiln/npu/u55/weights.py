@@ -52,11 +52,12 @@ class WeightOrder:
     @property
     def stored_count(self) -> int:
         """Computed without visiting the blocks, of which corrupt registers can describe billions."""
+        # Along each axis there are some whole blocks, and perhaps one short one.
+        kinds = [((step, size // step), (size % step, int(size % step > 0))) for size, step in self.splits]
         count = 0
-        for (outputs, a), (inputs, b), (rows, c), (columns, d) in itertools.product(
-            *(((step, size // step), (size % step, size % step > 0)) for size, step in self.splits)
-        ):
-            count += a * b * c * d * math.prod(self.stored_shape(rows * columns, inputs, outputs))
+        for kind in itertools.product(*kinds):
+            (outputs, inputs, rows, columns), repeats = zip(*kind, strict=True)
+            count += math.prod(repeats) * math.prod(self.stored_shape(rows * columns, inputs, outputs))
         return count
 
     @property

@@ -1,0 +1,150 @@
+"""Drives the NPU through its registers, as firmware does. The numbers are the hardware's, not the simulator's names."""
+
+import struct
+
+import pytest
+
+from npu.programs import TARGET, assemble, compile_graph, dma, small_network
+from ptekiln.npu import REGISTER_BLOCK_SIZE, Device, Window
+from ptekiln.npu.u55.opcodes import Op
+from ptekiln.target import TARGETS
+
+ID, STATUS, CMD, RESET, QBASE, QREAD, QCONFIG, QSIZE, PROT, CONFIG = 0, 4, 8, 0xC, 0x10, 0x18, 0x1C, 0x20, 0x24, 0x28
+REGIONCFG, AXI_LIMIT0, BASEP0 = 0x3C, 0x40, 0x80
+START, CLEAR_IRQ, CLOCK_AND_POWER = 0x1, 0x2, 0xC
+IRQ_RAISED, BUS_FAULT, PARSE_ERROR, END_REACHED, WEIGHT_FAULT = 0x02, 0x04, 0x10, 0x20, 0x80
+
+FLASH = Window("flash", 0x7000_0000, 16 << 20, writable=False)
+SRAM = Window("sram", 0x3100_0000, 300_000, writable=True)
+STREAM, WEIGHTS, SCRATCH = FLASH.start + 0x20, FLASH.start + 0x50_0000, SRAM.start + 0xFF00
+
+
+class FakeBus:
+    def __init__(self):
+        self.memory = {window: bytearray(b"\xa5") * window.size for window in (FLASH, SRAM)}
+        self.reads, self.writes = [], []
+
+    def at(self, address, size):
+        [window] = [w for w in self.memory if w.start <= address and address + size <= w.start + w.size]
+        return memoryview(self.memory[window])[address - window.start :][:size]
+
+    def read(self, address, size):
+        self.reads.append((address, size))
+        return bytes(self.at(address, size))
+
+    def write(self, address, data):
+        self.writes.append((address, len(data)))
+        self.at(address, len(data))[:] = data
+
+
+@pytest.fixture
+def bus():
+    return FakeBus()
+
+
+@pytest.fixture
+def device(bus):
+    return Device(TARGET, bus, [FLASH, SRAM])
+
+
+def start(device, bus, stream, bases=(WEIGHTS, SCRATCH), queue=STREAM):
+    bus.at(STREAM, len(stream))[:] = stream
+    device.write(QBASE, queue)
+    device.write(QSIZE, len(stream))
+    for index, base in enumerate(bases):
+        device.write(BASEP0 + 8 * index, base & 0xFFFF_FFFF)
+        device.write(BASEP0 + 8 * index + 4, base >> 32)
+    device.write(CMD, device.read(CMD) | START)
+
+
+def infer(device, bus, program):
+    bus.at(WEIGHTS, len(program.weights))[:] = program.weights
+    bus.at(SCRATCH, len(program.scratch))[:] = program.scratch
+    start(device, bus, program.stream)
+    return bytes(bus.at(SCRATCH, len(program.scratch)))
+
+
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+def test_the_device_is_the_one_that_vela_compiles_for(target, bus):
+    device = Device(target, bus, [])
+    assert (device.read(CONFIG), device.read(ID)) == struct.unpack_from(
+        "<II", compile_graph(small_network, target).payload, 8
+    )
+
+
+def test_an_inference_ends_in_an_interrupt(device, bus):
+    program = compile_graph(small_network)
+    assert not device.irq
+    program.check(infer(device, bus, program))
+    assert (device.irq, device.invocations, device.error) == (True, 1, None)
+    assert (device.read(STATUS), device.read(QREAD)) == (IRQ_RAISED | END_REACHED, len(program.stream))
+
+    device.write(CMD, CLEAR_IRQ | CLOCK_AND_POWER)
+    assert (device.irq, device.read(STATUS), device.read(CMD)) == (False, END_REACHED, CLOCK_AND_POWER)
+
+
+def test_each_inference_sees_the_memory_as_it_is_then(device, bus):
+    for seed in (0, 1):
+        program = compile_graph(small_network, seed=seed)
+        program.check(infer(device, bus, program))
+    assert device.invocations == 2
+
+
+def test_the_bus_carries_little_and_in_few_pieces(device, bus):
+    program = compile_graph(small_network)
+    assert infer(device, bus, program) == program.run()
+    assert len(bus.reads) <= 4
+    assert sum(size for _, size in bus.reads) <= 256 * 1024
+    assert len(bus.writes) <= 3
+    assert all(SCRATCH <= address <= SCRATCH + len(program.scratch) - size for address, size in bus.writes)
+
+
+def test_regions_may_overlap(device, bus):
+    bus.at(WEIGHTS, 16)[:] = b"through region 2"
+    stream = assemble(*dma((0, 0), (1, 32), 16), *dma((2, 0), (1, 0), 16), Op.STOP)
+    start(device, bus, stream, bases=(WEIGHTS, SCRATCH, SCRATCH + 32))
+    assert bus.at(SCRATCH, 16) == b"through region 2"
+    assert bus.writes == [(SCRATCH, 16), (SCRATCH + 32, 16)]
+
+
+def test_a_region_reaches_to_the_end_of_its_window(device, bus):
+    bases = (WEIGHTS, SRAM.start + SRAM.size - 32)
+    start(device, bus, assemble(*dma((0, 0), (1, 16), 16), *dma((0, 0), (1, 17), 16), Op.STOP), bases)
+    assert "command 11 (OP_DMA_START)" in str(device.error)
+    assert "region 1 (sram from 0x310493c0), which has 32 bytes" in str(device.error)
+    assert bus.writes == [(SRAM.start + SRAM.size - 16, 16)]
+
+
+@pytest.mark.parametrize(
+    ("commands", "setup", "fault", "bytes_read", "message"),
+    [
+        (dma((1, 0), (0, 0), 16), {}, BUS_FAULT, 32, "which is read-only"),
+        (dma((0, 0), (1, 0), 16), {"bases": (WEIGHTS, 0x2000_0000)}, BUS_FAULT, 32, "base 0x20000000, in no memory"),
+        (dma((0, 0), (1, 0), 16), {"bases": (WEIGHTS, SCRATCH + (1 << 32))}, BUS_FAULT, 32, "in no memory"),
+        ([], {"queue": 0x1000}, BUS_FAULT, 0, "cannot fetch its 4 bytes of commands"),
+        ([Op.DMA_WAIT, 0x3FF], {}, PARSE_ERROR, 4, "command 1 (code 0x03ff)"),
+        ([Op.CONV], {}, WEIGHT_FAULT, 0, "holds 0 weights"),
+    ],
+)
+def test_a_failure_is_a_fault_and_an_interrupt(device, bus, commands, setup, fault, bytes_read, message):
+    start(device, bus, assemble(*commands, Op.STOP), **setup)
+    assert message in str(device.error)
+    assert (device.irq, device.read(STATUS), device.read(QREAD)) == (True, IRQ_RAISED | fault, bytes_read)
+    assert bus.writes == []
+
+
+def test_a_reset_clears_the_fault_and_the_next_run_clears_the_error(device, bus):
+    start(device, bus, assemble(0x3FF))
+    device.write(RESET, 0b01)
+    assert (device.irq, device.read(STATUS), device.read(QSIZE), device.read(PROT)) == (False, 0, 0, 0b01)
+    assert device.error
+    start(device, bus, assemble(Op.STOP))
+    assert (device.error, device.read(STATUS)) == (None, IRQ_RAISED | END_REACHED)
+
+
+def test_only_the_settings_keep_what_is_written(device):
+    offsets = [offset for offset in range(0, REGISTER_BLOCK_SIZE, 4) if offset not in (CMD, RESET)]
+    for offset in offsets:
+        device.write(offset, 0x1230)
+    settings = [QBASE, QBASE + 4, QCONFIG, QSIZE, REGIONCFG, *range(AXI_LIMIT0, 0x50, 4), *range(BASEP0, 0xC0, 4)]
+    assert [offset for offset in offsets if device.read(offset) == 0x1230] == settings

@@ -1,0 +1,162 @@
+"""A stream that cannot run says which command failed, and why."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ptekiln
+from npu.programs import PAYLOAD_HEADER_SIZE, TARGET, as_payload, assemble, compile_graph, dma, small_network
+from ptekiln.npu import NpuError, Region, execute
+from ptekiln.npu.u55.fields import Activation, OfmPrecision, PoolMode, RegionSelect
+from ptekiln.npu.u55.opcodes import Op, Reg
+from ptekiln.target import TARGETS
+
+SHARED_RAM = RegionSelect.of(shared_ram=True).value
+POOL = (Op.POOL, PoolMode.MAX)
+# Registers for a 1x1 pool that copies a row of four bytes within the scratch, from 0 to 16.
+ROW_COPY = {
+    Reg.IFM_REGION: 1,
+    Reg.IFM_WIDTH0_M1: 3,
+    Reg.IFM_STRIDE_X: 1,
+    Reg.OFM_REGION: 1,
+    Reg.OFM_WIDTH0_M1: 3,
+    Reg.OFM_STRIDE_X: 1,
+    Reg.OFM_BASE0: 16,
+    Reg.OFM_WIDTH_M1: 3,
+    Reg.OFM_PRECISION: OfmPrecision.of(global_scale=True).value,
+    Reg.OFM_SCALE: 1,
+    Reg.ACTIVATION_MAX: 255,
+}
+
+
+def run(stream):
+    scratch = bytearray(range(64))
+    execute(
+        TARGET, as_payload(stream), {0: Region("weights", bytearray(32), False), 1: Region("scratch", scratch, True)}
+    )
+    return scratch
+
+
+def run_operation(operation=POOL, **changes):
+    registers = ROW_COPY | {Reg[name]: value for name, value in changes.items()}
+    return run(assemble(*registers.items(), operation, Op.STOP))
+
+
+def test_an_access_may_reach_the_last_byte():
+    assert list(run_operation(OFM_BASE0=60)[59:]) == [59, 0, 1, 2, 3]
+
+
+def test_columns_beyond_the_first_tile_come_from_the_second():
+    assert list(run_operation(IFM_WIDTH0_M1=1, IFM_BASE1=40)[16:20]) == [0, 1, 40, 41]
+
+
+def test_the_message_names_the_command_and_gives_the_numbers():
+    with pytest.raises(NpuError) as caught:
+        run_operation(OFM_BASE0=61)
+    assert str(caught.value) == (
+        "NPU command 11 (OP_POOL) at byte offset 0x3c: "
+        "it writes the OFM (4 bytes) at 0x3d..0x41 of region 1 (scratch), which has 64 bytes"
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"IFM_STRIDE_X": -1}, r"reads the IFM \(4 bytes\) at -0x3..0x1 of region 1"),
+        ({"IFM_REGION": 5}, "region 5, which the NPU was not given"),
+        ({"OFM_REGION": 0}, r"region 0 \(weights\), which is read-only"),
+        ({"OFM_PRECISION": 0}, "1 channels need 10 bytes of scales, and SCALE_LENGTH is 0"),
+        ({"OFM_PRECISION": OfmPrecision.of(global_scale=True, rounding=3).value}, "OfmPrecision.rounding is 3"),
+        ({"ACTIVATION": Activation.of(function=3).value}, "Activation.function is 3, a mode that"),
+        ({"ACTIVATION_MIN": 9, "ACTIVATION_MAX": 8}, "empty range, from 9 to 8"),
+        ({"IFM_UPSCALE": 3}, "IfmUpscale.mode is 3"),
+        ({"OFM_HEIGHT_M1": 0xFFFF, "OFM_WIDTH_M1": 0xFFFF}, "65536x65536x1, above the simulator's limit"),
+        ({"KERNEL_HEIGHT_M1": 999, "KERNEL_WIDTH_M1": 999}, "a 1000x1000 kernel"),
+        ({"operation": (Op.POOL, 7)}, "Pool.mode is 7"),
+        ({"operation": (Op.ELEMENTWISE, 33)}, r"\(OP_ELEMENTWISE\).*Elementwise.mode is 33"),
+        ({"operation": Op.CONV, "WEIGHT_LENGTH": 48}, r"\(OP_CONV\).*reads the weights \(48 bytes\)"),
+        ({"operation": Op.CONV, "WEIGHT_LENGTH": 32}, r"\(OP_CONV\).*malformed slice header"),
+        ({"operation": Op.CONV, "WEIGHT_LENGTH": 1 << 27}, "far too many for 256 weights"),
+        ({"operation": 0x07}, r"command 11 \(code 0x0007\) at byte offset 0x3c: the simulator does not know"),
+        ({"operation": 0x4090}, r"\(code 0x4090\)"),
+    ],
+)
+def test_bad_operations(changes, message):
+    with pytest.raises(NpuError, match=message):
+        run_operation(**changes)
+
+
+@pytest.mark.parametrize(
+    ("stream", "message"),
+    [
+        (assemble(*dma((0, 16), (1, 0), 32)), r"command 5 \(OP_DMA_START\).*0x10..0x30 of region 0"),
+        (assemble(*dma((1, 0), (0, 0), 16)), "read-only"),
+        (assemble(*dma((0, 0), (SHARED_RAM, 24 * 1024), 16)), "0x6000..0x6010 of the NPU's shared RAM"),
+        (assemble(*dma((RegionSelect.of(strided=1).value, 0), (1, 0), 16)), "strided"),
+        (assemble(Op.STOP, Op.STOP), r"command 0 \(OP_STOP\).*4 bytes of the stream unread"),
+        (assemble(Op.DMA_WAIT), "ends after 4 bytes without an OP_STOP"),
+        (assemble((Reg.DMA0_LEN, 0))[:4], "without an OP_STOP"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_streams(stream, message):
+    with pytest.raises(NpuError, match=message):
+        run(stream)
+
+
+@pytest.mark.parametrize(
+    ("payload", "message"),
+    [
+        (b"", "cut short: 0 of 4 bytes"),
+        (b"COP2" + bytes(28), "starts with b'COP2'"),
+        (b"COP1\x09\0\0\0", "DriverAction.kind is 9"),
+        (b"COP1\x02\0\0\0", "does not say which NPU"),
+        (as_payload(bytes(8))[:-1], "cut short: 27 of 28 bytes"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_payloads(payload, message):
+    with pytest.raises(NpuError, match=message):
+        execute(TARGET, payload, {})
+
+
+def test_a_stream_for_another_npu_is_refused():
+    with pytest.raises(NpuError, match="compiled for ethos-u55-128, not for ethos-u55-256"):
+        replace(compile_graph(small_network), target=TARGETS["ethos-u55-256"]).run()
+
+
+def test_a_family_without_a_simulator_is_refused():
+    with pytest.raises(NpuError, match="no simulator for ethos-u85-128"):
+        execute(replace(TARGET, family="ethos-u85"), b"", {})
+
+
+def corrupt(random, data, start):
+    data = bytearray(data)
+    for position in random.integers(start, len(data), random.integers(1, 4)):
+        data[position] ^= 1 << int(random.integers(8)) if random.random() < 0.5 else int(random.integers(1, 256))
+    return bytes(data)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rounds", [300, pytest.param(10_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("part", "start"), [("payload", PAYLOAD_HEADER_SIZE), ("weights", 0)])
+def test_corruption_ends_in_an_npu_error_or_in_other_numbers(part, start, rounds):
+    program, random = compile_graph(small_network), np.random.default_rng(rounds)
+    sound, outcomes = program.run(), set()
+    for _ in range(rounds):
+        try:
+            scratch = replace(program, **{part: corrupt(random, getattr(program, part), start)}).run()
+            outcomes.add("same" if scratch == sound else "different")
+        except NpuError:
+            outcomes.add("error")
+    assert outcomes >= {"error", "different"}
+
+
+def test_the_simulator_imports_neither_torch_nor_vela():
+    script = "import sys, ptekiln.npu; print(sorted({'torch', 'ethosu'} & set(sys.modules)))"
+    folder = Path(ptekiln.__file__).parents[1]
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=folder, text=True) == "[]\n"
