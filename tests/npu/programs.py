@@ -1,7 +1,6 @@
-"""Command streams for the tests: compiled by Vela from a graph, or assembled by hand."""
+"""Compiles a graph with Vela, and keeps the TOSA reference model's outputs beside it."""
 
 import functools
-import struct
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,6 @@ from ethosu.vela import vela
 
 from npu.graphs import Graph
 from ptekiln.npu import Region, execute
-from ptekiln.npu.commands import HAS_PAYLOAD
-from ptekiln.npu.families import find_npu
-from ptekiln.npu.u55.opcodes import Op, Reg
 from ptekiln.target import DEFAULT_TARGET, TARGETS, Target
 
 TARGET = TARGETS[DEFAULT_TARGET]
@@ -79,30 +75,3 @@ def small_network(g):
     y = g.table(g.conv(x, None, (3, 3), pad=(1, 1, 1, 1)))
     total = g.op("ADD", g.rescale(x, 2.0**19, "int32"), g.rescale(y, 0.3 * 2**20, "int32"))
     return g.conv(g.max_pool(g.rescale(total, 2.0**-20, "int8"), (2, 2), (2, 2)), 10)
-
-
-def assemble(*commands):
-    """Each command is a code, or a code and its value."""
-    stream = b""
-    for command in commands:
-        code, value = command if isinstance(command, tuple) else (command, 0)
-        if code & HAS_PAYLOAD:
-            stream += struct.pack("<HHI", code, value >> 32 & 0xFF, value & 0xFFFF_FFFF)
-        else:
-            stream += struct.pack("<HH", code, value)
-    return stream
-
-
-def dma(source, destination, size):
-    """The commands that copy between two (region, offset) pairs."""
-    return [
-        *((Reg.DMA0_SRC_REGION, source[0]), (Reg.DMA0_SRC, source[1])),
-        *((Reg.DMA0_DST_REGION, destination[0]), (Reg.DMA0_DST, destination[1])),
-        (Reg.DMA0_LEN, size),
-        Op.DMA_START,
-    ]
-
-
-def as_payload(stream):
-    npu = find_npu(TARGET)
-    return struct.pack("<4sIIIHH", b"COP1", 1, npu.config.value, npu.id.value, 2, len(stream) // 4) + stream

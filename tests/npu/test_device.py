@@ -4,7 +4,8 @@ import struct
 
 import pytest
 
-from npu.programs import TARGET, assemble, compile_graph, dma, small_network
+from npu.programs import TARGET, compile_graph, small_network
+from npu.streams import assemble, dma
 from ptekiln.npu import REGISTER_BLOCK_SIZE, Device, Window
 from ptekiln.npu.u55.opcodes import Op
 from ptekiln.target import TARGETS

@@ -7,51 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ethosu import mlw_codec
 
 import ptekiln
-from npu.programs import PAYLOAD_HEADER_SIZE, TARGET, as_payload, assemble, compile_graph, dma, small_network
-from ptekiln.npu import NpuError, Region, execute
+from npu.programs import PAYLOAD_HEADER_SIZE, TARGET, compile_graph, small_network
+from npu.streams import SHARED_RAM, as_payload, assemble, dma, run_operation, run_stream
+from ptekiln.npu import NpuError, execute
 from ptekiln.npu.u55.fields import Activation, OfmPrecision, PoolMode, RegionSelect
 from ptekiln.npu.u55.opcodes import Op, Reg
 from ptekiln.target import TARGETS
-
-SHARED_RAM = RegionSelect.of(shared_ram=True).value
-POOL = (Op.POOL, PoolMode.MAX)
-# Registers for a 1x1 pool that copies a row of four bytes within the scratch, from 0 to 16.
-ROW_COPY = {
-    Reg.IFM_REGION: 1,
-    Reg.IFM_WIDTH0_M1: 3,
-    Reg.IFM_STRIDE_X: 1,
-    Reg.OFM_REGION: 1,
-    Reg.OFM_WIDTH0_M1: 3,
-    Reg.OFM_STRIDE_X: 1,
-    Reg.OFM_BASE0: 16,
-    Reg.OFM_WIDTH_M1: 3,
-    Reg.OFM_PRECISION: OfmPrecision.of(global_scale=True).value,
-    Reg.OFM_SCALE: 1,
-    Reg.ACTIVATION_MAX: 255,
-}
-
-
-def run(stream):
-    scratch = bytearray(range(64))
-    execute(
-        TARGET, as_payload(stream), {0: Region("weights", bytearray(32), False), 1: Region("scratch", scratch, True)}
-    )
-    return scratch
-
-
-def run_operation(operation=POOL, **changes):
-    registers = ROW_COPY | {Reg[name]: value for name, value in changes.items()}
-    return run(assemble(*registers.items(), operation, Op.STOP))
-
-
-def test_an_access_may_reach_the_last_byte():
-    assert list(run_operation(OFM_BASE0=60)[59:]) == [59, 0, 1, 2, 3]
-
-
-def test_columns_beyond_the_first_tile_come_from_the_second():
-    assert list(run_operation(IFM_WIDTH0_M1=1, IFM_BASE1=40)[16:20]) == [0, 1, 40, 41]
 
 
 def test_the_message_names_the_command_and_gives_the_numbers():
@@ -69,13 +33,14 @@ def test_the_message_names_the_command_and_gives_the_numbers():
         ({"IFM_STRIDE_X": -1}, r"reads the IFM \(4 bytes\) at -0x3..0x1 of region 1"),
         ({"IFM_REGION": 5}, "region 5, which the NPU was not given"),
         ({"OFM_REGION": 0}, r"region 0 \(weights\), which is read-only"),
-        ({"OFM_PRECISION": 0}, "1 channels need 10 bytes of scales, and SCALE_LENGTH is 0"),
+        ({"OFM_PRECISION": 0}, "depth 1 needs 10 bytes of scales, and SCALE_LENGTH is 0"),
         ({"OFM_PRECISION": OfmPrecision.of(global_scale=True, rounding=3).value}, "OfmPrecision.rounding is 3"),
         ({"ACTIVATION": Activation.of(function=3).value}, "Activation.function is 3, a mode that"),
         ({"ACTIVATION_MIN": 9, "ACTIVATION_MAX": 8}, "empty range, from 9 to 8"),
         ({"IFM_UPSCALE": 3}, "IfmUpscale.mode is 3"),
         ({"OFM_HEIGHT_M1": 0xFFFF, "OFM_WIDTH_M1": 0xFFFF}, "65536x65536x1, above the simulator's limit"),
         ({"KERNEL_HEIGHT_M1": 999, "KERNEL_WIDTH_M1": 999}, "a 1000x1000 kernel"),
+        ({"operation": (Op.POOL, PoolMode.REDUCE_SUM), "OFM_DEPTH_M1": 1}, "gives one channel, and the OFM has 2"),
         ({"operation": (Op.POOL, 7)}, "Pool.mode is 7"),
         ({"operation": (Op.ELEMENTWISE, 33)}, r"\(OP_ELEMENTWISE\).*Elementwise.mode is 33"),
         ({"operation": Op.CONV, "WEIGHT_LENGTH": 48}, r"\(OP_CONV\).*reads the weights \(48 bytes\)"),
@@ -105,7 +70,7 @@ def test_bad_operations(changes, message):
 )
 def test_bad_streams(stream, message):
     with pytest.raises(NpuError, match=message):
-        run(stream)
+        run_stream(stream)
 
 
 @pytest.mark.parametrize(
@@ -122,6 +87,12 @@ def test_bad_streams(stream, message):
 def test_bad_payloads(payload, message):
     with pytest.raises(NpuError, match=message):
         execute(TARGET, payload, {})
+
+
+def test_weights_in_the_padding_are_refused():
+    weights = bytes(mlw_codec.encode([1] * 256))
+    with pytest.raises(NpuError, match="only padding"):
+        run_operation(Op.CONV, constants=weights, WEIGHT_LENGTH=len(weights))
 
 
 def test_a_stream_for_another_npu_is_refused():

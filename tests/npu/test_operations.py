@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from npu.graphs import PROPAGATE
-from npu.programs import assemble, compile_graph, small_network
+from npu.programs import compile_graph, small_network
+from npu.streams import assemble
 from ptekiln.npu.commands import decode
 from ptekiln.npu.u55.fields import OfmPrecision
 from ptekiln.npu.u55.opcodes import Reg

@@ -53,6 +53,16 @@ def test_the_count_must_match(count, message):
         decode_weights(encode("half zeros", 1000)[1], count)
 
 
+def test_an_index_must_fit_in_nine_bits():
+    # One weight, with five bits of remainder and no zero runs. Its quotient is 24: twelve digits of 2, then a 0.
+    fields = [(6, 3), (0, 15), (5, 3), (0, 1), (1, 1), (0, 13), (0xFFF, 12), (0xFFF, 12), (0, 12), (0, 5)]
+    stream = 0
+    for value, width in reversed(fields):
+        stream = stream << width | value
+    with pytest.raises(WeightError, match="an index of 768"):
+        decode_weights(stream.to_bytes(16, "little"), 1)
+
+
 def test_every_truncation_is_an_error():
     _, stream = encode("half zeros", 200)
     for size in range(len(stream.rstrip(b"\xff")) - 2):

@@ -9,7 +9,7 @@ from ptekiln.npu.bitfields import Field, Word
 from ptekiln.npu.commands import WORD_SIZE
 from ptekiln.npu.errors import NpuError
 from ptekiln.npu.families import find_npu
-from ptekiln.npu.identity import Config, Id
+from ptekiln.npu.identity import Config
 from ptekiln.npu.memory import Memory, Region
 from ptekiln.target import Target
 
@@ -35,7 +35,6 @@ class DriverAction(Word):
 @dataclass(frozen=True)
 class Payload:
     config: Config
-    id: Id
     stream: bytes
 
 
@@ -64,10 +63,10 @@ def parse_payload(data: bytes) -> Payload:
 
     if (magic := take(len(MAGIC))) != MAGIC:
         raise NpuError(f"the NPU's driver payload starts with {magic!r}, not with {MAGIC!r}")
-    identity = None
+    config = None
     while (action := DriverAction(word())).kind is not ActionKind.COMMAND_STREAM:
         if action.kind is ActionKind.CONFIG:
-            identity = Config(word()), Id(word())
-    if identity is None:
+            config, _id = Config(word()), word()
+    if config is None:
         raise NpuError("the NPU's driver payload does not say which NPU it was compiled for")
-    return Payload(*identity, stream=take(action.stream_size))
+    return Payload(config, take(action.stream_size))

@@ -142,7 +142,6 @@ class U55Interpreter(Interpreter):
 
     def _load(self, role: Role, shape: Shape) -> Tensor:
         """An input, less its zero point."""
-        self._registers.ofm_shape.check_size("the OFM")
         feature_map = self._registers.feature_map(role, shape)
         if feature_map.dtype.itemsize > 4:
             raise NpuError(f"{feature_map.name} has 64-bit elements, which the U55 cannot read")

@@ -36,7 +36,7 @@ def rescale(accumulators: Tensor, registers: Registers, memory: Memory) -> Tenso
 
     depth, length = accumulators.shape[-1], registers[Reg.SCALE_LENGTH]
     if (size := depth * SCALE_RECORD.itemsize) > length:
-        raise NpuError(f"{depth:,} channels need {size:,} bytes of scales, and SCALE_LENGTH is {length:,}")
+        raise NpuError(f"an OFM of depth {depth:,} needs {size:,} bytes of scales, and SCALE_LENGTH is {length:,}")
     data = memory.access("the scales", registers.region(Reg.SCALE_REGION), registers[Reg.SCALE_BASE], size)
     records = data.view(SCALE_RECORD)
     bias_low, bias_high, multiplier, shift = (records[name].astype(np.int64) for name in SCALE_FIELDS)

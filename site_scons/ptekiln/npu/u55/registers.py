@@ -48,7 +48,9 @@ class Registers:
 
     @property
     def ofm_shape(self) -> Shape:
-        return Shape(self[Reg.OFM_HEIGHT_M1] + 1, self[Reg.OFM_WIDTH_M1] + 1, self[Reg.OFM_DEPTH_M1] + 1)
+        shape = Shape(self[Reg.OFM_HEIGHT_M1] + 1, self[Reg.OFM_WIDTH_M1] + 1, self[Reg.OFM_DEPTH_M1] + 1)
+        shape.check_size("the OFM")
+        return shape
 
     def feature_map(self, role: Role, shape: Shape) -> FeatureMap:
         def value(name: str) -> int:
