@@ -20,3 +20,14 @@ def choose(kind: str, given: str, choices: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(wanted, by_lower_case, n=1)
     hint = f"; did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
     raise KilnError(f"unknown {kind} '{given}'{hint}", f"choose from: {', '.join(by_lower_case.values())}")
+
+
+def describe_os_error(error: OSError) -> str:
+    """A full disk or a missing permission is the user's to mend, so it reads like a `KilnError`."""
+    return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+
+
+def summarize(error: BaseException) -> str:
+    """Another library's exception in one line. Its traceback goes to the stage's log."""
+    first_line = next((line for line in str(error).splitlines() if line.strip()), "")
+    return f"{type(error).__name__}: {first_line[:300]}"

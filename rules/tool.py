@@ -1,0 +1,49 @@
+"""Add the DSL to an environment."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import SCons.Errors
+import SCons.Script
+
+from ptekiln.errors import KilnError, choose
+from ptekiln.rules.firmware import declare_firmware
+from ptekiln.rules.model import declare_model
+from ptekiln.rules.program import declare_program
+from ptekiln.rules.run import declare_run
+from ptekiln.rules.summary import declare_summary
+
+_METHODS: dict[str, Callable[..., object]] = {
+    "Model": declare_model,
+    "Pte": declare_program,
+    "Firmware": declare_firmware,
+    "Run": declare_run,
+    "Summary": declare_summary,
+}
+
+
+def add_methods(env: Any) -> None:
+    SCons.Script.SetOption("max_drift", -1)  # otherwise SCons trusts the date of a file that is two days old
+    for name, declare in _METHODS.items():
+        env.AddMethod(_checked(name, declare), name)
+
+
+def _checked(name: str, declare: Callable[..., object]) -> Callable[..., object]:
+    """SCons reports a UserError with the SConscript's line, and without a traceback."""
+    signature = inspect.signature(declare)
+
+    def method(*positional: object, **keywords: object) -> object:
+        try:
+            for keyword in keywords.keys() - signature.parameters.keys():
+                nearest = choose(f"{name}() keyword", keyword, list(signature.parameters)[1:])
+                raise KilnError(f"{name}() spells that keyword '{nearest}'")
+            try:
+                signature.bind(*positional, **keywords)
+            except TypeError as error:
+                raise KilnError(f"{name}(): {error}") from None
+            return declare(*positional, **keywords)
+        except KilnError as error:
+            raise SCons.Errors.UserError(str(error)) from None
+
+    return method

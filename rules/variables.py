@@ -1,0 +1,58 @@
+"""The variables of the command line."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ptekiln.errors import KilnError, choose
+from ptekiln.rules.model import builtin_models
+from ptekiln.rules.run import DEFAULT_TIMEOUT
+from ptekiln.target import DEFAULT_TARGET, TARGETS
+
+
+class Variable(NamedTuple):
+    default: str
+    meaning: str
+
+
+VARIABLES = {
+    "model": Variable("the suite", f"A .py file, or one of: {', '.join(builtin_models())}. A comma list builds each"),
+    "target": Variable(DEFAULT_TARGET, f"One of: {', '.join(TARGETS)}. A comma list builds each"),
+    "run": Variable("0", "Run the firmware on QEMU and check its outputs"),
+    "weights": Variable("the model's", "A .pt, .pth or .safetensors state dict, hf:OWNER/NAME, or seeded"),
+    "calibration": Variable("the example inputs", "A .npy or .npz file, or a folder of them, for each input"),
+    "delegate": Variable("1", "Give the NPU what it can run"),
+    "quantize": Variable("int8", "int8, or 0 to stay in float"),
+    "vela_flags": Variable("none", "More flags for Vela, such as --optimise=Size"),
+    "check": Variable("1", "Compare the command streams with the TOSA reference model"),
+    "input": Variable("the example inputs", "A .npy file for each input of the run, or one .npz"),
+    "outputs": Variable("a short form", "For each output: - prints, @FILE writes, +FILE appends (.npy, .bin)"),
+    "timeout": Variable(str(DEFAULT_TIMEOUT), "Seconds that a run may take"),
+    "build_dir": Variable("build", "Where everything is built"),
+    "summary": Variable("none", "Write the results to this JSON file"),
+}
+
+# Their names are kept for later versions. To ignore one would be to build something other than what was asked for.
+_RESERVED = """
+    aot_arm_compiler_flags atol benchmark board build_type bundleio cache config configs etdump executor
+    executorch_prefix expected_output extra_build_flags fallback io launcher layout memory_mode model_explorer
+    model_input output output_max_element_count perf_overlay pte_placement qdq_fusion_op remote report rtol runtime
+    scheduler scratch_dir select_ops_list specify_ethosu_scratch system_config toolchain tune visualize_pte
+    visualize_tosa watch worker
+""".split()  # noqa: SIM905
+
+
+def read_variables(given: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """As in make, the last value wins. An empty one means the default, except that it ignores all outputs."""
+    values = {}
+    for name, value in given:
+        if name in _RESERVED:
+            raise KilnError(f"this version does not support {name}=", f"it has: {', '.join(VARIABLES)}")
+        if name not in VARIABLES:
+            raise KilnError(f"unknown variable '{name}'; did you mean '{choose('variable', name, VARIABLES)}'?")
+        values[name] = value.strip()
+    return {name: value for name, value in values.items() if value or name == "outputs"}
+
+
+def help_text() -> str:
+    rows = (f"  {name:<12} {meaning} (default: {default})" for name, (default, meaning) in VARIABLES.items())
+    return "Build a PyTorch model into Cortex-M + Ethos-U firmware.\n\nVariables, as name=value:\n" + "\n".join(rows)

@@ -1,0 +1,116 @@
+/* Load a program's first method, and run its instructions in order. */
+#include <string.h>
+
+#include "runtime/call.h"
+#include "runtime/schema.h"
+#include "runtime/values.h"
+
+static bool is_aligned(const void *pointer) {
+    return (uintptr_t)pointer % KILN_ALIGNMENT == 0;
+}
+
+static kiln_fb_table plan_entry(kiln_method *method, unsigned field, uint32_t index) {
+    return kiln_fb_table_at(&method->fb, kiln_fb_tables(&method->fb, method->plan, field), index);
+}
+
+static const kiln_kernel *find_kernel(kiln_method *method, kiln_fb_table operation) {
+    kiln_fb *fb = &method->fb;
+    for (const kiln_kernel *kernel = method->config.kernels; kernel->name; ++kernel) {
+        if (kernel->overload && kiln_fb_string_equals(fb, operation, OPERATOR_NAME, kernel->name) &&
+            kiln_fb_string_equals(fb, operation, OPERATOR_OVERLOAD, kernel->overload)) {
+            return kernel;
+        }
+    }
+    return NULL;
+}
+
+static const kiln_kernel *find_delegate(kiln_method *method, kiln_fb_table delegate) {
+    for (const kiln_kernel *kernel = method->config.kernels; kernel->name; ++kernel) {
+        if (!kernel->overload && kiln_fb_string_equals(&method->fb, delegate, DELEGATE_ID, kernel->name)) {
+            return kernel;
+        }
+    }
+    return NULL;
+}
+
+static kiln_fb delegate_payload(kiln_method *method, kiln_fb_table delegate) {
+    kiln_fb *fb = &method->fb;
+    const kiln_fb_table reference = kiln_fb_child(fb, delegate, DELEGATE_REFERENCE);
+    const uint32_t index = (uint32_t)kiln_fb_scalar(fb, reference, REFERENCE_INDEX, sizeof(uint32_t));
+    if (kiln_fb_scalar(fb, reference, REFERENCE_LOCATION, 1) != LOCATION_IS_INLINE) {
+        return kiln_segment(method, index);
+    }
+    const kiln_fb_table entry = kiln_fb_table_at(fb, kiln_fb_tables(fb, method->root, PROGRAM_DELEGATE_DATA), index);
+    const kiln_fb_vector bytes = kiln_fb_scalars(fb, entry, INLINE_DATA, 1);
+    return (kiln_fb){fb->data + bytes.at, bytes.count, false};
+}
+
+static bool run_instruction(kiln_method *method, kiln_fb_table instruction) {
+    kiln_fb *fb = &method->fb;
+    const kiln_fb_table body = kiln_fb_child(fb, instruction, INSTRUCTION_BODY);
+    const uint64_t type = kiln_fb_scalar(fb, instruction, INSTRUCTION_TYPE, 1);
+    const bool is_call = type == INSTRUCTION_IS_KERNEL_CALL || type == INSTRUCTION_IS_DELEGATE_CALL;
+    if (!kiln_require(method, is_call, "control flow is not supported")) {
+        return false;
+    }
+    const uint32_t target = (uint32_t)kiln_fb_scalar(fb, body, CALL_TARGET, sizeof(int32_t));
+    kiln_call call = {.method = method, .arguments = kiln_fb_scalars(fb, body, CALL_ARGUMENTS, sizeof(int32_t))};
+    const kiln_kernel *kernel;
+    if (type == INSTRUCTION_IS_KERNEL_CALL) {
+        kernel = find_kernel(method, plan_entry(method, PLAN_OPERATORS, target));
+    } else {
+        const kiln_fb_table delegate = plan_entry(method, PLAN_DELEGATES, target);
+        kernel = find_delegate(method, delegate);
+        call.payload = delegate_payload(method, delegate);
+    }
+    return kiln_require(method, kernel, "the program needs a kernel or delegate that is not linked") &&
+           kiln_require(method, kernel->run(&call), "a kernel failed");
+}
+
+bool kiln_load(kiln_method *method, const kiln_config *config) {
+    *method = (kiln_method){.config = *config, .fb = {config->program, (uint32_t)config->program_size, false}};
+    kiln_fb *fb = &method->fb;
+    const bool is_program = fb->size >= HEADER_END && memcmp(fb->data + IDENTIFIER_AT, PROGRAM_IDENTIFIER, 4) == 0;
+    const bool aligned = is_aligned(config->program) && is_aligned(config->arena) && is_aligned(config->scratch);
+    if (!kiln_require(method, is_program, "this is not an ExecuTorch program") ||
+        !kiln_require(method, aligned, "the program, arena and scratch must be aligned to 16 bytes")) {
+        return false;
+    }
+    method->root = kiln_fb_root(fb);
+    method->plan = kiln_fb_table_at(fb, kiln_fb_tables(fb, method->root, PROGRAM_PLANS), 0);
+    const uint32_t buffers = kiln_fb_scalars(fb, method->plan, PLAN_BUFFER_SIZES, sizeof(int64_t)).count;
+    return kiln_require(method, kiln_buffer_start(method, buffers) <= config->arena_size, "the arena is too small");
+}
+
+bool kiln_execute(kiln_method *method) {
+    kiln_fb *fb = &method->fb;
+    const kiln_fb_vector instructions = kiln_fb_tables(fb, plan_entry(method, PLAN_CHAINS, 0), CHAIN_INSTRUCTIONS);
+    for (method->instruction = 0; method->instruction < instructions.count; ++method->instruction) {
+        if (!run_instruction(method, kiln_fb_table_at(fb, instructions, method->instruction))) {
+            return false;
+        }
+    }
+    return kiln_require(method, kiln_fb_tables(fb, method->plan, PLAN_CHAINS).count == 1, "expected one chain");
+}
+
+static kiln_fb_vector value_list(kiln_method *method, unsigned field) {
+    return kiln_fb_scalars(&method->fb, method->plan, field, sizeof(int32_t));
+}
+
+uint32_t kiln_input_count(kiln_method *method) {
+    return value_list(method, PLAN_INPUTS).count;
+}
+
+uint32_t kiln_output_count(kiln_method *method) {
+    return value_list(method, PLAN_OUTPUTS).count;
+}
+
+bool kiln_input(kiln_method *method, uint32_t index, kiln_tensor *tensor) {
+    *tensor = kiln_listed_tensor(method, value_list(method, PLAN_INPUTS), index, true);
+    return !method->error;
+}
+
+bool kiln_output(kiln_method *method, uint32_t index, kiln_tensor *tensor) {
+    *tensor = kiln_listed_tensor(method, value_list(method, PLAN_OUTPUTS), index, false);
+    return !method->error;
+}

@@ -1,0 +1,15 @@
+/* Where a program's tensors and data lie. For lite's own use. */
+#ifndef KILN_VALUES_H
+#define KILN_VALUES_H
+
+#include "runtime/lite.h"
+
+/* The tensor that entry `index` of a list of value numbers names. */
+kiln_tensor kiln_listed_tensor(kiln_method *method, kiln_fb_vector list, uint32_t index, bool writable);
+
+/* Planned buffers follow each other in the arena, numbered from 1. The one past the last starts at the arena's end. */
+uint64_t kiln_buffer_start(kiln_method *method, uint32_t buffer);
+
+kiln_fb kiln_segment(kiln_method *method, uint32_t index);
+
+#endif

@@ -1,0 +1,38 @@
+"""NumPy arrays to and from device memory and `.npz` files."""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ptekiln import files
+from ptekiln.tensor_spec import TensorSpec
+
+Array = NDArray[Any]
+
+
+def to_memory(array: Array, spec: TensorSpec) -> bytes:
+    return array.transpose(spec.dim_order).tobytes()
+
+
+def from_memory(data: bytes | bytearray, spec: TensorSpec) -> Array:
+    stored = np.frombuffer(data, spec.dtype).reshape(spec.stored_shape)
+    return stored.transpose([spec.dim_order.index(axis) for axis in range(len(spec.shape))]).copy()
+
+
+def noise(size: int) -> bytes:
+    """Fills memory that must be written before it is read. Zeros would let a missing write pass as a result."""
+    return np.random.default_rng(0).bytes(size)
+
+
+def npy_bytes(array: Array) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def write_npz(path: Path, arrays: Mapping[str, Array]) -> None:
+    files.write_archive(path, {f"{name}.npy": npy_bytes(array) for name, array in arrays.items()})

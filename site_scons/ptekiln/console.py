@@ -1,0 +1,64 @@
+"""One aligned line for each stage, and a sign of life while a long one runs."""
+
+import shutil
+import sys
+import threading
+import time
+
+_LABEL_WIDTH = 8
+_QUIET_SECONDS = 10  # between progress lines in a log file or pipe
+
+
+class Console:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._subject_width = 0
+        self._status_shown = False
+
+    def reserve(self, subject: str) -> None:
+        self._subject_width = max(self._subject_width, len(subject))
+
+    def heading(self, label: str, subject: str) -> str:
+        return f"{label:<{_LABEL_WIDTH}}  {subject:<{self._subject_width}}"
+
+    def print(self, text: str, *, error: bool = False) -> None:
+        with self._lock:
+            if self._status_shown:
+                print("\r\x1b[K", end="", flush=True)
+                self._status_shown = False
+            print(text, file=sys.stderr if error else sys.stdout, flush=True)
+
+    def status(self, text: str) -> None:
+        """A line on a terminal that the next one replaces."""
+        with self._lock:
+            print(f"\r{text[: shutil.get_terminal_size().columns - 1]}\x1b[K", end="", flush=True)
+            self._status_shown = True
+
+
+class StageLine:
+    """Follows one running stage."""
+
+    def __init__(self, console: Console, label: str, subject: str) -> None:
+        self._console, self._label, self._subject = console, label, subject
+        self._started = self._last_printed = time.monotonic()
+        self._step = "starting"
+
+    def progress(self, step: str) -> None:
+        self._step = step
+
+    def warning(self, text: str) -> None:
+        self._console.print(f"warning: {self._subject}: {text}", error=True)
+
+    def tick(self) -> None:
+        now = time.monotonic()
+        if sys.stdout.isatty():
+            self._console.status(self._line(f"{self._step}..."))
+        elif now - self._last_printed >= _QUIET_SECONDS:
+            self._last_printed = now
+            self._console.print(f"  ... {self._subject}: {self._step} ({now - self._started:.0f} s)")
+
+    def finish(self, note: str) -> None:
+        self._console.print(self._line(note).rstrip())
+
+    def _line(self, note: str) -> str:
+        return f"{self._console.heading(self._label, self._subject)}  {time.monotonic() - self._started:5.1f} s  {note}"

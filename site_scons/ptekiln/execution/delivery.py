@@ -1,0 +1,47 @@
+"""Print a run's outputs, or write them to the user's files."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ptekiln import files
+from ptekiln.arrays import Array, npy_bytes
+from ptekiln.errors import KilnError
+from ptekiln.execution.routes import Route
+from ptekiln.units import count
+
+_PRINTED_ELEMENTS = 1024
+_GLIMPSED_ELEMENTS = 6
+
+
+def require_route_for_each(routes: Sequence[Route] | None, outputs: int) -> None:
+    if routes is not None and len(routes) > outputs:
+        raise KilnError(
+            f"outputs has {count(len(routes), 'item')}, and the model has {count(outputs, 'output')}",
+            "give at most one for each",
+        )
+
+
+def deliver(outputs: Sequence[Array], routes: Sequence[Route] | None) -> list[str]:
+    """Returns the lines to print. Without routes, that is a glimpse of each output."""
+    if routes is None:
+        return [_format(index, output, _GLIMPSED_ELEMENTS, ".4g") for index, output in enumerate(outputs)]
+    lines = []
+    for index, (output, route) in enumerate(zip(outputs, routes, strict=False)):
+        if route.action == "print":
+            lines.append(_format(index, output, _PRINTED_ELEMENTS, None))
+        elif route.action != "ignore":
+            # Appending to a .npy adds a whole record: numpy.load reads one for each call on the open file.
+            data = npy_bytes(output) if route.path.suffix.lower() == ".npy" else output.tobytes()
+            earlier = route.path.read_bytes() if route.action == "append" and route.path.exists() else b""
+            files.write(route.path, earlier + data)
+            lines.append(f"output{index} {'appended' if earlier else 'written'} to {files.short_path(route.path)}")
+    return lines
+
+
+def _format(index: int, output: Array, limit: int, float_format: str | None) -> str:
+    shown = output.ravel()[:limit]
+    rounded = float_format and np.issubdtype(output.dtype, np.floating)
+    values = " ".join(format(value, float_format or "") if rounded else str(value) for value in shown)
+    rest = f" ... ({output.size - limit:,} more)" if output.size > limit else ""
+    return f"output{index} {output.dtype}{list(output.shape)} = {values}{rest}"

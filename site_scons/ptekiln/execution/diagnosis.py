@@ -1,0 +1,87 @@
+"""Read a run's ending: did the firmware finish, and if not, why?"""
+
+import re
+
+from ptekiln.errors import KilnError
+from ptekiln.execution.qemu import Ending
+from ptekiln.firmware.image import Image, Span
+from ptekiln.program import pte
+from ptekiln.program.payload import block_spans
+from ptekiln.units import count
+
+_FAULT = re.compile(r"^Hard fault\. PC=(\w+) LR=(\w+) CFSR=(\w+) HFSR=(\w+) BFAR=(\w+)", re.MULTILINE)
+_EXIT = re.compile(r"^Application exit code: (\d+)\.", re.MULTILINE)
+_OUTPUT = re.compile(r"^I output \d+: (\d+) bytes at (\w+)", re.MULTILINE)
+_CFSR_BITS = {
+    0: "instruction fetch not allowed",
+    1: "data access not allowed",
+    8: "bus error on an instruction fetch",
+    9: "bus error",
+    10: "imprecise bus error",
+    11: "bus error while unstacking",
+    12: "bus error while stacking",
+    16: "undefined instruction",
+    17: "branch to a non-Thumb address",
+    18: "bad exception return",
+    19: "the FPU is off",
+    20: "stack overflow",
+    24: "unaligned access",
+    25: "division by zero",
+}
+_CFSR_ADDRESS_IS_VALID = 1 << 15
+_BLOCK_TITLES = {"cmd_data": "command stream", "weight_data": "weights"}
+
+
+def require_clean_exit(ending: Ending, image: Image, timeout: float) -> None:
+    lines = ending.console.strip().splitlines()
+    last_line = f"its last line: {lines[-1]}" if lines else "its log is empty"
+    if ending.npu_error:
+        raise KilnError(f"the NPU stopped: {ending.npu_error}")
+    if fault := _FAULT.search(ending.console):
+        raise _describe_fault(image, *(int(number, 16) for number in fault.groups()))
+    if ending.hung_at is not None:
+        raise KilnError(
+            f"the firmware did not finish within {timeout:g} s, and was at PC {image.locate(ending.hung_at)}",
+            last_line,
+            "if it is only slow, raise timeout=",
+        )
+    if ending.crash:
+        raise KilnError("QEMU ended before the firmware did", ending.crash, last_line)
+    if not (status := _EXIT.search(ending.console)):
+        raise KilnError("the firmware ended without an exit code", last_line)
+    errors = [line for line in lines if line.startswith("E ")]
+    if errors or int(status[1]):
+        raise KilnError(f"the firmware failed, with exit code {status[1]}", *errors)
+
+
+def reported_outputs(console: str) -> list[Span]:
+    return [Span(int(address, 16), int(size)) for size, address in _OUTPUT.findall(console)]
+
+
+def describe_damage(loaded: bytes, built: bytes, address: int) -> list[str]:
+    """Where the program in the image is not the `.pte` that was built and checked."""
+    if loaded == built:
+        return []
+    if len(loaded) != len(built):
+        return [f"the image holds another program: {len(loaded):,} bytes, where the .pte has {len(built):,}"]
+    changed = [offset for offset, (a, b) in enumerate(zip(loaded, built, strict=True)) if a != b]
+    place = f"byte {changed[0]:,} of the program"
+    for partition, payload in enumerate(pte.read(built).payloads):
+        offset = changed[0] - built.find(payload)
+        for name, span in block_spans(payload).items():
+            if offset in span:
+                place = f"byte {offset - span.start:,} of partition {partition}'s {_BLOCK_TITLES.get(name, name)}"
+    return [
+        f"the image differs from the .pte in {count(len(changed), 'byte')}; "
+        f"the first is at {address + changed[0]:#010x}, {place}"
+    ]
+
+
+def _describe_fault(image: Image, pc: int, lr: int, cfsr: int, hfsr: int, bfar: int) -> KilnError:
+    causes = ", ".join(cause for bit, cause in _CFSR_BITS.items() if cfsr >> bit & 1) or "an unexpected exception"
+    address = f" at address {bfar:#010x}" if cfsr & _CFSR_ADDRESS_IS_VALID else ""
+    return KilnError(
+        f"the CPU faulted: {causes}{address}",
+        f"PC {image.locate(pc)}, LR {image.locate(lr & ~1)}",
+        f"CFSR {cfsr:#010x}, HFSR {hfsr:#010x}",
+    )

@@ -1,0 +1,122 @@
+"""RUN: execute the firmware, and compare its outputs with the lowered program's on the host."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ptekiln import files, npu
+from ptekiln.arrays import Array, from_memory, noise, to_memory, write_npz
+from ptekiln.errors import KilnError
+from ptekiln.execution import delivery, diagnosis, qemu
+from ptekiln.execution.compare import accuracy, first_difference, largest_magnitude
+from ptekiln.execution.routes import Route
+from ptekiln.firmware.board import Board
+from ptekiln.firmware.image import Image, Span
+from ptekiln.firmware.kernels import KERNELS
+from ptekiln.firmware.memory_plan import INPUTS_MAGIC
+from ptekiln.program.needs import Needs
+from ptekiln.program.reference import Reference
+from ptekiln.target import Target
+from ptekiln.units import count
+
+log = logging.getLogger(__name__)
+
+# Of an output's largest magnitude: a few roundings of a float32, for kernels such as softmax whose libm differs.
+_FLOAT_TOLERANCE = 1e-5
+
+
+def run(
+    *,
+    emulator: Path,
+    board: Board,
+    target: Target,
+    elf: Path,
+    program: Path,
+    needs: Path,
+    reference: Path,
+    routes: Sequence[Route] | None,
+    timeout: float,
+    console: Path,
+    outputs: Path,
+    verdict: Path,
+) -> str:
+    model, expected, image = Needs.load(needs), Reference.load(reference), Image.read(elf)
+    delivery.require_route_for_each(routes, len(model.outputs))
+    if missing := {"model_pte", "kiln_inputs", "kiln_arena"} - image.objects.keys():
+        raise KilnError(f"{files.short_path(elf)} lacks the runner's symbols: {', '.join(sorted(missing))}")
+
+    with qemu.boot(emulator, board, elf) as machine:
+        embedded = image.objects["model_pte"]
+        damage = diagnosis.describe_damage(machine.memory.read(*embedded), program.read_bytes(), embedded.start)
+        _prepare_memory(machine, image, model, expected.inputs)
+        log.info("running on QEMU")
+        ending = machine.run(target, _npu_windows(image, board), timeout)
+        files.write(console, ending.console)
+        record: dict[str, Any] = {"executor": "qemu", "passed": False, "npu_invocations": ending.npu_invocations}
+        try:
+            diagnosis.require_clean_exit(ending, image, timeout)
+            spans = diagnosis.reported_outputs(ending.console)
+            actual = _read_outputs(machine, spans, model)
+            write_npz(outputs, {f"output{index}": array for index, array in enumerate(actual)})
+            record["accuracy"] = asdict(accuracy(actual, expected.float_outputs))
+            agreement = _compare(actual, expected.lowered_outputs, model, _unwritten(machine, spans, image))
+            if damage:
+                raise KilnError("the outputs are right for this input, but the image is not what was built")
+        except KilnError as error:
+            files.write_json(verdict, record | {"verdict": str(error).splitlines()[0]})
+            raise KilnError(str(error), *damage, f"the device's log: {files.short_path(console)}") from None
+
+    printed = delivery.deliver(actual, routes)
+    files.write_json(verdict, record | {"passed": True, "verdict": agreement})
+    return "\n  ".join([f"QEMU, {count(ending.npu_invocations, 'simulated NPU invocation')}", *printed])
+
+
+def _prepare_memory(machine: qemu.Machine, image: Image, model: Needs, inputs: Sequence[Array]) -> None:
+    for name in ("kiln_arena", "kiln_scratch"):
+        if buffer := image.objects.get(name):
+            machine.memory.write(buffer.start, noise(buffer.size))
+    staged = b"".join(to_memory(array, spec) for array, spec in zip(inputs, model.inputs, strict=True))
+    machine.memory.write(image.objects["kiln_inputs"].start, INPUTS_MAGIC + staged)
+
+
+def _npu_windows(image: Image, board: Board) -> list[npu.Window]:
+    """The NPU gets the model and its scratch, and those only where the board connects it."""
+    return [
+        npu.Window(title, *image.objects[symbol], writable)
+        for title, symbol, writable in [("model", "model_pte", False), ("scratch", "kiln_scratch", True)]
+        if symbol in image.objects and any(r.npu_port and image.objects[symbol].start in r for r in board.regions)
+    ]
+
+
+def _read_outputs(machine: qemu.Machine, spans: Sequence[Span], model: Needs) -> list[Array]:
+    reported, wanted = [span.size for span in spans], [spec.size for spec in model.outputs]
+    if reported != wanted:
+        raise KilnError(f"the firmware reported outputs of {reported} bytes, and the model's have {wanted}")
+    return [from_memory(machine.memory.read(*span), spec) for span, spec in zip(spans, model.outputs, strict=True)]
+
+
+def _unwritten(machine: qemu.Machine, spans: Sequence[Span], image: Image) -> list[bool]:
+    """Which outputs still hold the noise that the arena was filled with."""
+    arena = image.objects["kiln_arena"]
+    filled = noise(arena.size)
+    return [machine.memory.read(start, size) == filled[start - arena.start :][:size] for start, size in spans]
+
+
+def _compare(actual: Sequence[Array], expected: Sequence[Array], model: Needs, unwritten: Sequence[bool]) -> str:
+    oracle = "the TOSA reference" if model.partitions else "PyTorch's kernels"
+    exact_kernels = all(KERNELS[operator].exact for operator in model.operators)
+    all_equal = True
+    for index, (given, wanted, step) in enumerate(zip(actual, expected, model.output_steps, strict=True)):
+        if first_difference(given, wanted) is None:
+            continue
+        if unwritten[index]:
+            raise KilnError(f"the firmware never wrote output {index}")
+        # The last bit of a float can tip the rounding of a quantize that follows.
+        tolerance = 0.0 if exact_kernels else _FLOAT_TOLERANCE * largest_magnitude(wanted) + step
+        if difference := first_difference(given, wanted, tolerance):
+            raise KilnError(f"the device and {oracle} disagree on output {index}", difference)
+        all_equal = False
+    values = count(sum(array.size for array in actual), "value")
+    return f"all {values} equal to {oracle}" if all_equal else f"all {values} within float rounding of {oracle}"

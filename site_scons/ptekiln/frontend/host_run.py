@@ -1,0 +1,29 @@
+"""The host's side of a RUN on inputs other than the examples."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from ptekiln.program import pte
+from ptekiln.program.reference import Reference
+from ptekiln.samples import read_inputs
+
+log = logging.getLogger(__name__)
+
+
+def compute_reference(*, exported: Path, lowered: Path, tensors: Sequence[Path], reference: Path) -> str:
+    graph = pte.read(lowered.read_bytes())
+    inputs = read_inputs(tensors, [tensor.spec for tensor in graph.inputs])
+
+    # Imported only now, so that a file of the wrong shape is refused at once.
+    import torch
+
+    from ptekiln.frontend.interpreter import Interpreter
+    from ptekiln.frontend.tensors import evaluate, like
+
+    log.info("running the model on the host")
+    torch.set_num_threads(1)
+    program = torch.export.load(exported)
+    float_outputs = evaluate(program.module(check_guards=False), like(program.example_inputs[0], inputs))
+    Reference(inputs, float_outputs, Interpreter(graph).run(inputs)).save(reference)
+    return f"expected outputs for {', '.join(path.name for path in tensors)}"

@@ -1,0 +1,95 @@
+"""Run a lowered program on the host: kernels in PyTorch, partitions in the TOSA reference model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import executorch.exir.passes.dim_order_ops_registry  # noqa: F401  (registers dim_order_ops::)
+import numpy as np
+import torch
+import tosa_reference_model
+from executorch.exir.tensor import get_scalar_type, stride_from_dim_order
+from torch.ao.quantization.fx import _decomposed  # noqa: F401  (registers quantized_decomposed::)
+from tosa.TosaGraph import TosaGraph
+
+from ptekiln.arrays import Array, from_memory
+from ptekiln.errors import KilnError, summarize
+from ptekiln.frontend.tensors import to_arrays
+from ptekiln.program.graph import DelegateCall, Graph, KernelCall, Tensor, Value
+from ptekiln.program.reference import Exchange
+
+
+class Interpreter:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        # Tensors share these as the program plans them: a view has no instruction, only an offset.
+        self._buffers = [torch.zeros(size, dtype=torch.uint8) for size in graph.buffer_sizes]
+        self._exchanges: dict[int, Exchange] = {}
+
+    @property
+    def exchanges(self) -> list[Exchange]:
+        return [self._exchanges[partition] for partition in sorted(self._exchanges)]
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        for tensor, array in zip(self._graph.inputs, inputs, strict=True):
+            self._tensor(tensor).copy_(torch.from_numpy(array))
+        for call in self._graph.calls:
+            if isinstance(call, DelegateCall):
+                self._run_partition(call)
+                continue
+            try:
+                self._run_kernel(call)
+            except (RuntimeError, AttributeError, TypeError) as error:
+                raise KilnError(f"cannot evaluate {call.operator} on the host: {summarize(error)}") from error
+        return to_arrays([self._tensor(tensor) for tensor in self._graph.outputs])
+
+    def _run_kernel(self, call: KernelCall) -> None:
+        namespace, _, name = call.operator.partition("::")
+        name, _, overload = name.partition(".")
+        overloads = getattr(getattr(torch.ops, namespace), name)
+        # PyTorch has only the functional form of these, and it is the one that the quantized graph ran.
+        functional = namespace == "quantized_decomposed"
+        operator = getattr(overloads, "default" if functional else overload or "default")
+        positional, keywords = [], {}
+        for parameter, value in zip(operator._schema.arguments, call.arguments, strict=False):
+            argument = self._argument(value, str(parameter.real_type))
+            if parameter.kwarg_only:
+                keywords[parameter.name] = argument
+            else:
+                positional.append(argument)
+        result = operator(*positional, **keywords)
+        if functional:
+            self._argument(call.arguments[-1], "Tensor").copy_(result)
+
+    def _run_partition(self, call: DelegateCall) -> None:
+        tosa = self._graph.payloads[call.partition]
+        input_count = TosaGraph.GetRootAs(tosa).Regions(0).Blocks(0).InputsLength()
+        stored = [self._tensor(tensor).permute(tensor.spec.dim_order) for tensor in call.tensors]
+        inputs = to_arrays(stored[:input_count])
+        results, status = tosa_reference_model.run(tosa, inputs)
+        if status != tosa_reference_model.GraphStatus.TOSA_VALID:
+            raise KilnError(f"the TOSA reference model rejects partition {call.partition}: {status.name}")
+        for tensor, result in zip(stored[input_count:], results, strict=True):
+            view = tensor.numpy()
+            view[...] = np.frombuffer(result.tobytes(), view.dtype).reshape(view.shape)
+        self._exchanges[call.partition] = Exchange(inputs, to_arrays(stored[input_count:]))
+
+    def _argument(self, value: Value, declared_type: str) -> Any:
+        match value:
+            case Tensor():
+                return self._tensor(value)
+            case tuple():
+                return [self._argument(item, "") for item in value]
+            case int() if "ScalarType" in declared_type:
+                return get_scalar_type(value)
+            case int() if "MemoryFormat" in declared_type or "Layout" in declared_type:
+                return None  # the result's own strides say it
+        return value
+
+    def _tensor(self, tensor: Tensor) -> torch.Tensor:
+        spec = tensor.spec
+        if tensor.buffer is None:
+            return torch.from_numpy(from_memory(tensor.constant or bytes(spec.size), spec))
+        elements = self._buffers[tensor.buffer][tensor.offset : tensor.offset + spec.size].view(
+            getattr(torch, spec.dtype)
+        )
+        return elements.as_strided(spec.shape, stride_from_dim_order(list(spec.shape), list(spec.dim_order)))

@@ -1,0 +1,71 @@
+"""LOWER: quantize, partition and lower to TOSA, then run each level on the example inputs."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from ptekiln import files
+from ptekiln.frontend import arm_backend
+from ptekiln.frontend.interpreter import Interpreter
+from ptekiln.frontend.tensors import evaluate, like, spec_of, to_arrays
+from ptekiln.frontend.user_code import blamed_on_model
+from ptekiln.program import pte
+from ptekiln.program.reference import Reference
+from ptekiln.samples import read_calibration
+from ptekiln.trace import Trace
+from ptekiln.units import count
+
+log = logging.getLogger(__name__)
+
+
+def lower(
+    *,
+    exported: Path,
+    calibration: Sequence[Sequence[Path]],
+    family: str,
+    quantize: bool,
+    delegate: bool,
+    lowered: Path,
+    reference: Path,
+    trace: Path,
+) -> str:
+    torch.set_num_threads(1)  # the thread count changes the order of float sums, and with it the scales
+    log.info("loading the exported model")
+    program = torch.export.load(exported)
+    examples, _ = program.example_inputs
+    inputs = to_arrays(examples)
+    model = program.module(check_guards=False)  # the quantizer's passes reject the guard module
+    float_outputs, quantized_outputs = evaluate(model, examples), []
+
+    if quantize:
+        samples = read_calibration(calibration, [spec_of(tensor) for tensor in examples]) if calibration else [inputs]
+        with blamed_on_model("ExecuTorch cannot quantize the model"):
+            model = arm_backend.quantize_int8(model, (like(examples, sample) for sample in samples), family)
+            quantized_outputs = evaluate(model, examples)
+            program = torch.export.export(model, examples, strict=False)
+    with blamed_on_model("ExecuTorch cannot lower the model"):
+        data = arm_backend.lower_to_tosa(program, family if delegate else None)
+    graph = pte.read(data)
+    if delegate and not graph.payloads:
+        log.warning("nothing runs on the NPU%s", "" if quantize else ", which takes only integers: try quantize=int8")
+
+    log.info("running the TOSA reference model")
+    interpreter = Interpreter(graph)
+    lowered_outputs = interpreter.run(inputs)
+    Reference(inputs, float_outputs, lowered_outputs, quantized_outputs, interpreter.exchanges).save(reference)
+    files.write(lowered, data)
+    Trace(_write_tosa(graph.payloads, lowered.parent / "tosa")).save(trace)
+    number_format = f"int8 from {count(len(samples), 'calibration sample')}" if quantize else "not quantized"
+    return f"{number_format}, {count(len(graph.payloads), 'NPU partition')}"
+
+
+def _write_tosa(graphs: Sequence[bytes], folder: Path) -> list[Path]:
+    """For the user's own tools. Their number is not known beforehand, so they are traced, not declared."""
+    shutil.rmtree(folder, ignore_errors=True)
+    paths = [folder / f"partition{index:0{len(str(len(graphs) - 1))}}.tosa" for index in range(len(graphs))]
+    for path, graph in zip(paths, graphs, strict=True):
+        files.write(path, graph)
+    return paths

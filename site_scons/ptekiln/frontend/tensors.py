@@ -1,0 +1,35 @@
+"""Between torch tensors and the arrays that the rest of the build uses."""
+
+import copy
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+from torch.utils._pytree import tree_leaves
+
+from ptekiln.arrays import Array
+from ptekiln.errors import KilnError
+from ptekiln.tensor_spec import ELEMENT_TYPES, TensorSpec
+
+
+def spec_of(tensor: torch.Tensor) -> TensorSpec:
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    if dtype not in ELEMENT_TYPES:
+        raise KilnError(f"the model takes a {dtype} tensor", f"use one of: {', '.join(ELEMENT_TYPES)}")
+    return TensorSpec(dtype, tuple(tensor.shape), tensor.dim_order())
+
+
+def like(examples: Sequence[torch.Tensor], arrays: Sequence[Array]) -> list[torch.Tensor]:
+    """The arrays in the examples' memory layout."""
+    pairs = zip(examples, arrays, strict=True)
+    return [torch.empty_like(example).copy_(torch.from_numpy(array)) for example, array in pairs]
+
+
+def to_arrays(tensors: object) -> list[Array]:
+    return [tensor.detach().numpy().copy() for tensor in tree_leaves(tensors)]
+
+
+def evaluate(model: nn.Module, inputs: Sequence[torch.Tensor]) -> list[Array]:
+    """On copies, because a model may change its buffers and its inputs."""
+    with torch.no_grad():
+        return to_arrays(copy.deepcopy(model)(*(tensor.clone() for tensor in inputs)))

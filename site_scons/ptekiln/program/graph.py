@@ -1,0 +1,39 @@
+"""A `.pte`'s `forward` method as plain values."""
+
+from dataclasses import dataclass
+
+from ptekiln.tensor_spec import TensorSpec
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """It lies in a planned buffer, or is a constant, or is neither because nothing uses it."""
+
+    spec: TensorSpec
+    buffer: int | None = None
+    offset: int = 0
+    constant: bytes | None = None
+
+
+Value = Tensor | bool | int | float | str | None | tuple["Value", ...]
+
+
+@dataclass(frozen=True)
+class KernelCall:
+    operator: str  # as in "aten::add.out"
+    arguments: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class DelegateCall:
+    partition: int
+    tensors: tuple[Tensor, ...]  # the inputs, then the outputs
+
+
+@dataclass(frozen=True)
+class Graph:
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    calls: tuple[KernelCall | DelegateCall, ...]
+    payloads: tuple[bytes, ...]  # by partition
+    buffer_sizes: tuple[int, ...]

@@ -1,0 +1,45 @@
+"""What a program asks of the firmware that runs it."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from ptekiln import files
+from ptekiln.tensor_spec import TensorSpec
+
+# Of the model, of each planned buffer and of scratch. The NPU requires it of its base addresses.
+ALIGNMENT = 16
+
+
+class KernelUse(NamedTuple):
+    operator: str
+    dtypes: tuple[str, ...]  # of its tensor arguments, the result included
+    rank: int  # the highest among them
+
+
+@dataclass(frozen=True)
+class Needs:
+    size: int
+    arena_size: int
+    scratch_size: int
+    partitions: int
+    kernels: tuple[KernelUse, ...]  # one for each call
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+    output_steps: tuple[float, ...]  # the scale of an output that is dequantized, otherwise 0
+
+    @property
+    def operators(self) -> list[str]:
+        return sorted({use.operator for use in self.kernels})
+
+    def save(self, path: Path) -> None:
+        files.write_json(path, asdict(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        fields = files.read_json(path)
+        fields["kernels"] = tuple(KernelUse(name, tuple(dtypes), rank) for name, dtypes, rank in fields["kernels"])
+        fields["output_steps"] = tuple(fields["output_steps"])
+        for side in ("inputs", "outputs"):
+            fields[side] = tuple(TensorSpec.from_json(spec) for spec in fields[side])
+        return cls(**fields)

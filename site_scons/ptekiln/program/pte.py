@@ -1,0 +1,147 @@
+"""Read and rewrite `.pte` files without importing torch.
+
+This is the only file that uses ExecuTorch's private serializer. A test compares its output with the public flow's.
+"""
+
+import contextlib
+import importlib
+import importlib.util
+import struct
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ptekiln.errors import KilnError
+from ptekiln.program.graph import DelegateCall, Graph, KernelCall, Tensor, Value
+from ptekiln.tensor_spec import ELEMENT_TYPES, TensorSpec
+from ptekiln.units import align
+
+_PREFIX = struct.Struct("<I4s")  # root table offset, file identifier
+_EXTENDED_HEADER = struct.Struct("<4sIQQQ")  # magic, own length, program size, offset and size of the segments
+_EXTENDED_MAGIC = b"eh00"
+_SEGMENT_ALIGNMENT = 128
+_CONSTANT_ALIGNMENT = 16
+_DTYPES = {element.code: name for name, element in ELEMENT_TYPES.items()}
+_light_modules: dict[str, ModuleType] = {}
+
+
+def read(data: bytes) -> Graph:
+    with _serializer() as serializer:
+        program = serializer._flatbuffer_to_program(data)
+    plan, segments = program.execution_plan[0], _segments(data)
+    values: list[Any] = [None] * len(plan.values)
+    for index, value in enumerate(plan.values):  # a list follows its items
+        values[index] = _value(value.val, values, program, segments)
+
+    def call(instruction: Any) -> KernelCall | DelegateCall:
+        match type(instruction).__name__:
+            case "KernelCall":
+                operator = plan.operators[instruction.op_index]
+                name = f"{operator.name}.{operator.overload}".rstrip(".")
+                return KernelCall(name, tuple(values[index] for index in instruction.args))
+            case "DelegateCall":
+                return DelegateCall(instruction.delegate_index, tuple(values[index] for index in instruction.args))
+        raise KilnError("the model has control flow, which the lite runtime cannot run", "replace it with torch.where")
+
+    return Graph(
+        inputs=tuple(values[index] for index in plan.inputs),
+        outputs=tuple(values[index] for index in plan.outputs),
+        calls=tuple(call(instruction.instr_args) for chain in plan.chains for instruction in chain.instructions),
+        payloads=tuple(program.backend_delegate_data[delegate.processed.index].data for delegate in plan.delegates),
+        buffer_sizes=tuple(plan.non_const_buffer_sizes[1:]),  # entry 0 is reserved
+    )
+
+
+def replace_delegates(data: bytes, payloads: Sequence[bytes], compile_specs: Mapping[str, str]) -> bytes:
+    """The same program with a new payload for each partition, and new values for some compile specs."""
+    with _serializer() as serializer:
+        program = serializer._flatbuffer_to_program(data)
+        for delegate, payload in zip(program.execution_plan[0].delegates, payloads, strict=True):
+            program.backend_delegate_data[delegate.processed.index].data = payload
+            for spec in delegate.compile_specs:
+                if spec.key in compile_specs:
+                    spec.value = compile_specs[spec.key].encode()
+        flatbuffer = serializer._program_to_flatbuffer(program, constant_tensor_alignment=_CONSTANT_ALIGNMENT)
+    return _with_segments(flatbuffer.data, flatbuffer.max_alignment, _segments(data))
+
+
+def _value(value: Any, earlier: list[Value], program: Any, segments: bytes) -> Value:
+    result: Value
+    match type(value).__name__:
+        case "Tensor":
+            result = _tensor(value, program, segments)
+        case "IntList" | "TensorList" | "OptionalTensorList":
+            result = tuple(earlier[index] if index >= 0 else None for index in value.items)
+        case "DoubleList" | "BoolList":
+            result = tuple(value.items)
+        case "Double":
+            result = float(value.double_val)
+        case _:  # Int, Bool and String have one field, and Null has none
+            result = next(iter(vars(value).values()), None)
+    return result
+
+
+def _tensor(tensor: Any, program: Any, segments: bytes) -> Tensor:
+    if tensor.scalar_type not in _DTYPES:
+        raise KilnError(
+            f"the model has a {tensor.scalar_type.name.lower()} tensor of shape {tensor.sizes}",
+            f"use one of: {', '.join(ELEMENT_TYPES)}",
+        )
+    spec = TensorSpec(_DTYPES[tensor.scalar_type], tuple(tensor.sizes), tuple(tensor.dim_order))
+    if place := tensor.allocation_info:
+        return Tensor(spec, buffer=place.memory_id - 1, offset=place.memory_offset)
+    if tensor.data_buffer_idx:
+        constants = program.constant_segment
+        start = program.segments[constants.segment_index].offset + constants.offsets[tensor.data_buffer_idx]
+        return Tensor(spec, constant=segments[start : start + spec.size])
+    return Tensor(spec)
+
+
+def _segments(data: bytes) -> bytes:
+    magic, _, _, offset, size = _EXTENDED_HEADER.unpack_from(data, _PREFIX.size)
+    return data[offset : offset + size] if magic == _EXTENDED_MAGIC else b""
+
+
+def _with_segments(flatbuffer: bytes, alignment: int, segments: bytes) -> bytes:
+    if not segments:
+        return flatbuffer
+    header_size = align(_EXTENDED_HEADER.size, alignment)
+    program_size = header_size + len(flatbuffer)
+    offset = align(program_size, _SEGMENT_ALIGNMENT)
+    root, identifier = _PREFIX.unpack_from(flatbuffer)
+    header = _EXTENDED_HEADER.pack(_EXTENDED_MAGIC, _EXTENDED_HEADER.size, program_size, offset, len(segments))
+    program = (
+        _PREFIX.pack(root + header_size, identifier) + header.ljust(header_size, b"\0") + flatbuffer[_PREFIX.size :]
+    )
+    return program.ljust(offset, b"\0") + segments
+
+
+@contextlib.contextmanager
+def _serializer() -> Iterator[Any]:
+    """The serializer needs no torch, but the packages around it import it: 4 s. Empty ones stand in for them.
+
+    They leave `sys.modules` afterwards, so that the real packages can still be imported.
+    """
+    light = "executorch.exir" not in sys.modules
+    if light:
+        sys.modules.update(_light_modules or _empty_packages("executorch.exir", "executorch.exir._serialize"))
+    try:
+        yield importlib.import_module("executorch.exir._serialize._flatbuffer_program")
+    finally:
+        if light:
+            for name in [name for name in sys.modules if name.startswith("executorch.exir")]:
+                _light_modules[name] = sys.modules.pop(name)
+
+
+def _empty_packages(*names: str) -> dict[str, ModuleType]:
+    executorch = importlib.util.find_spec("executorch")
+    assert executorch and executorch.submodule_search_locations
+    packages = {}
+    for name in names:
+        folders = (Path(root, *name.split(".")[1:]) for root in executorch.submodule_search_locations)
+        spec = importlib.util.spec_from_file_location(name, next(f for f in folders if f.is_dir()) / "__init__.py")
+        assert spec
+        packages[name] = importlib.util.module_from_spec(spec)
+    return packages

@@ -1,0 +1,81 @@
+"""VELA: compile each partition's TOSA into a command stream, and keep Vela's tables."""
+
+import contextlib
+import csv
+import io
+import logging
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ethosu.vela import vela
+
+from ptekiln import files
+from ptekiln.errors import KilnError
+from ptekiln.program import pte
+from ptekiln.program.estimates import total_cycles
+from ptekiln.program.payload import Payload, Port
+from ptekiln.units import count
+
+log = logging.getLogger(__name__)
+
+
+def compile_partitions(*, lowered: Path, flags: Sequence[str], streams: Path, tables: Path) -> str:
+    graphs = pte.read(lowered.read_bytes()).payloads
+    payloads, partitions = {}, []
+    for index, tosa in enumerate(graphs):
+        log.info("partition %d of %d", index + 1, len(graphs))
+        with tempfile.TemporaryDirectory(prefix="ptekiln-") as name:
+            folder = Path(name)
+            (folder / "out.tosa").write_bytes(tosa)
+            _run_vela([*flags, "--verbose-performance", f"--output-dir={folder}", str(folder / "out.tosa")], index)
+            payloads[f"partition{index}"] = _read_payload(folder / "out_vela.npz").pack()
+            (summary,) = _read_table(next(folder.glob("out_summary_*.csv")))
+            partitions.append({"summary": summary, "layers": _read_table(folder / "out_per-layer.csv")})
+    files.write_archive(streams, payloads)
+    files.write_json(tables, {"partitions": partitions})
+    if not graphs:
+        return "nothing to compile"
+    return f"{count(len(graphs), 'command stream')}, {total_cycles(tables):,} cycles estimated"
+
+
+def _run_vela(arguments: list[str], partition: int) -> None:
+    output, status = io.StringIO(), 1
+    with contextlib.redirect_stdout(output), contextlib.redirect_stderr(output):
+        try:
+            status = vela.main(arguments)
+        except SystemExit:  # how it refuses a flag
+            pass
+        except Exception as error:
+            print(error)
+    print(output.getvalue())
+    if status:
+        raise KilnError(f"Vela could not compile partition {partition}", *output.getvalue().strip().splitlines()[-1:])
+
+
+def _read_payload(path: Path) -> Payload:
+    with np.load(path) as raw:
+
+        def ports(side: str) -> tuple[Port, ...]:
+            # An unused port's offset is an unsigned -1.
+            columns = (raw[f"{side}_{field}"].astype(np.int64).tolist() for field in ("elem_size", "offset", "region"))
+            rows = zip(raw[f"{side}_shape"].tolist(), *columns, strict=True)
+            return tuple(Port(tuple(shape), *place) for shape, *place in rows)
+
+        commands, weights = raw["cmd_data"].tobytes(), raw["weight_data"].tobytes()
+        return Payload(commands, weights, int(raw["scratch_shape"][0]), ports("input"), ports("output"))
+
+
+def _read_table(path: Path) -> list[dict[str, Any]]:
+    with path.open(newline="") as file:
+        return [{column: _number(cell) for column, cell in row.items()} for row in csv.DictReader(file)]
+
+
+def _number(cell: str) -> int | float | str:
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            if np.isfinite(value := kind(cell)):
+                return value
+    return cell

@@ -1,0 +1,50 @@
+"""What a tensor looks like in memory, without its data."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+
+class ElementType(NamedTuple):
+    code: int  # ExecuTorch's ScalarType
+    size: int
+    c_type: str
+
+
+# By NumPy's names.
+ELEMENT_TYPES = {
+    "uint8": ElementType(0, 1, "uint8_t"),
+    "int8": ElementType(1, 1, "int8_t"),
+    "int16": ElementType(2, 2, "int16_t"),
+    "int32": ElementType(3, 4, "int32_t"),
+    "int64": ElementType(4, 8, "int64_t"),
+    "float32": ElementType(6, 4, "float"),
+    "float64": ElementType(7, 8, "double"),
+    "bool": ElementType(11, 1, "bool"),
+}
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    dtype: str
+    shape: tuple[int, ...]
+    dim_order: tuple[int, ...]  # the axes from outermost to innermost
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return cls(fields["dtype"], tuple(fields["shape"]), tuple(fields["dim_order"]))
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def size(self) -> int:
+        return self.elements * ELEMENT_TYPES[self.dtype].size
+
+    @property
+    def stored_shape(self) -> tuple[int, ...]:
+        return tuple(self.shape[axis] for axis in self.dim_order)
+
+    def __str__(self) -> str:
+        return f"{self.dtype}{list(self.shape)}"
