@@ -1,1 +1,1 @@
-"""The SCons builders. A rule only declares a stage's inputs and outputs. This is the only package that imports SCons."""
+"""The builders, which only declare each stage's inputs and outputs. This is the only package that imports SCons."""

@@ -86,7 +86,7 @@ def plain_name(text: str) -> str:
 
 
 def variant(name: str, choices: Sequence[Any]) -> str:
-    """A folder's name. Each set of choices other than the defaults has its own, so going back to one rebuilds nothing."""
+    """A folder for each set of choices other than the defaults, so that going back to one rebuilds nothing."""
     if not choices:
         return name
     described = [short_path(Path(choice.abspath)) if isinstance(choice, File | Dir) else choice for choice in choices]

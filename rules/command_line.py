@@ -69,7 +69,9 @@ def _requests(values: dict[str, str], build_dir: Path) -> list[Request]:
         model["weights"] = named_source(weights) or _typed(weights)
     if calibration := values.get("calibration"):
         model["calibration"] = [_typed(name) for name in _split(calibration, unique=False)]
-    pte = {name: values[name] for name in ("delegate", "quantize", "vela_flags", "check") if name in values}
+    pte: dict[str, str] = {
+        name: values[name] for name in ("delegate", "quantize", "vela_flags", "check") if name in values
+    }
     run = _run_keywords(values, len(models) * len(targets))
     return [
         Request(

@@ -15,10 +15,16 @@ from ptekiln.target import DEFAULT_TARGET, Target, find_target
 
 _LOWERING_PACKAGES = ["torch", "torchao", "executorch", "tosa-tools"]
 # The firmware's layout and the checks rest on these, so they are not the user's to set.
-_OUR_VELA_FLAGS = (
-    "--accelerator-config --config --system-config --memory-mode --output-format --output-dir "
-    "--cop-format --separate-io-regions"
-).split()
+_OUR_VELA_FLAGS = [
+    "--accelerator-config",
+    "--config",
+    "--system-config",
+    "--memory-mode",
+    "--output-format",
+    "--output-dir",
+    "--cop-format",
+    "--separate-io-regions",
+]
 
 
 @dataclass(frozen=True)

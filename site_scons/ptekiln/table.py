@@ -21,7 +21,7 @@ def _rows(build: _Build) -> Iterator[tuple[str, str]]:
     yield "NPU", f"{count(estimate['npu_operations'], 'operation')} in {count(build['npu_partitions'], 'partition')}"
     yield "CPU", ", ".join(name.partition("::")[2].removesuffix(".out") for name in build["cpu_operators"]) or "nothing"
     if build["npu_partitions"]:
-        yield "cycles", f"{estimate['cycles']:,} on the NPU, {estimate['seconds'] * 1000:.3g} ms (Vela's estimate)"
+        yield "cycles", f"{estimate['cycles']:,} on the NPU, {estimate['seconds'] * 1000:,.3f} ms (Vela's estimate)"
     if reason := build["weights"]["fallback_reason"]:
         yield "weights", f"seeded, because {reason}"
     if accuracy := build.get("run", build.get("check", {})).get("accuracy"):

@@ -5,7 +5,7 @@ MIB = 1024 * KIB
 
 
 def format_size(size: int) -> str:
-    if size < 10 * KIB and size % KIB or size == 0:
+    if size == 0 or (size < 10 * KIB and size % KIB):
         return f"{size:,} B"
     if size >= 10 * MIB:
         return f"{size / MIB:,.1f}".removesuffix(".0") + " MiB"

@@ -69,8 +69,8 @@ class Machine:
     def _serve(self, bridge: NpuBridge) -> None:
         self._cpu.resume()
         while not self._console.endswith(_END_OF_TRANSMISSION):
-            readable, _, _ = select.select([self._uart, self._cpu], [], [])
-            if self._uart in readable:
+            readable, _, _ = select.select([self._uart.fileno(), self._cpu.fileno()], [], [])
+            if self._uart.fileno() in readable:
                 if not (text := self._uart.recv(1 << 16)):
                     raise ConnectionResetError
                 self._console += b"".join(text.partition(_END_OF_TRANSMISSION)[:2])

@@ -37,7 +37,7 @@ def lower(
     program = torch.export.load(exported)
     examples, _ = program.example_inputs
     inputs = to_arrays(examples)
-    model = program.module(check_guards=False)  # the quantizer's passes reject the guard module
+    model: torch.nn.Module = program.module(check_guards=False)  # the quantizer's passes reject the guard module
     float_outputs, quantized_outputs = evaluate(model, examples), []
 
     if quantize:

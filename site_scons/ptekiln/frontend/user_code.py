@@ -22,7 +22,7 @@ _LIBRARIES = [
     *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
     site.getusersitepackages(),
     *site.getsitepackages(),
-    PACKAGE,
+    str(PACKAGE),
     "/proc",
     "/sys",
     "/dev",
