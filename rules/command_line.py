@@ -12,7 +12,7 @@ import SCons.Errors
 import SCons.SConsign
 import SCons.Script
 
-from ptekiln.errors import KilnError, describe_os_error
+from ptekiln.errors import KilnError
 from ptekiln.rules import arguments
 from ptekiln.rules.model import build_folder, is_builtin_name
 from ptekiln.rules.stage import console
@@ -53,8 +53,9 @@ def command_line() -> Iterator[CommandLine]:
         build_dir = _typed(values.get("build_dir", VARIABLES["build_dir"].default))
         yield CommandLine(_requests(values, build_dir), _typed(values["summary"]) if "summary" in values else None)
         _claim(Path(build_folder(build_dir).abspath))
-    except (KilnError, SCons.Errors.UserError, OSError) as error:
-        console.print(f"error: {describe_os_error(error) if isinstance(error, OSError) else error}", error=True)
+    except (KilnError, SCons.Errors.StopError, OSError) as error:
+        # The DSL names the SConstruct's line, which tells nothing to someone who typed a variable.
+        console.error(error.__cause__ if isinstance(error, SCons.Errors.StopError) else error)
         os._exit(2)  # skips the summary of a build that never began
 
 

@@ -17,7 +17,7 @@ from SCons.Node.FS import File
 
 from ptekiln import files, trace
 from ptekiln.console import Console, StageLine
-from ptekiln.errors import KilnError, describe_os_error
+from ptekiln.errors import KilnError
 from ptekiln.jobs.parent import Interrupted, run_job
 from ptekiln.rules.interrupts import Interrupts
 
@@ -49,7 +49,7 @@ class Stage:
             return SCons.Errors.BuildError(errstr="Build interrupted.")
         except (KilnError, OSError) as error:
             line.finish("failed")
-            console.print(f"error: {describe_os_error(error) if isinstance(error, OSError) else error}", error=True)
+            console.error(error)
             return SCons.Errors.BuildError(errstr=f"{self.label} failed. Its log: {files.short_path(self.log)}")
         return None
 

@@ -49,7 +49,7 @@ def _report(pairs: Sequence[tuple[Firmware, Run | None]], path: Path | None) -> 
         if path:
             files.write_json(path, {"format": FORMAT, "builds": builds})
         for build in builds:
-            if "elf" in build["artifacts"]:
+            if build["artifacts"].keys() >= {"elf", "pte"}:
                 console.print(f"\n{table.describe(build)}")
     except OSError as error:
         console.print(f"error: cannot write the summary: {describe_os_error(error)}", error=True)

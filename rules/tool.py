@@ -1,13 +1,16 @@
 """Add the DSL to an environment."""
 
 import inspect
+import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import SCons.Errors
 import SCons.Script
 
 from ptekiln.errors import KilnError, choose
+from ptekiln.files import short_path
 from ptekiln.rules.firmware import declare_firmware
 from ptekiln.rules.model import declare_model
 from ptekiln.rules.program import declare_program
@@ -30,7 +33,7 @@ def add_methods(env: Any) -> None:
 
 
 def _checked(name: str, declare: Callable[..., object]) -> Callable[..., object]:
-    """SCons reports a UserError with the SConscript's line, and without a traceback."""
+    """A mistake stops SCons with the caller's line, and without a traceback."""
     signature = inspect.signature(declare)
 
     def method(*positional: object, **keywords: object) -> object:
@@ -44,6 +47,7 @@ def _checked(name: str, declare: Callable[..., object]) -> Callable[..., object]
                 raise KilnError(f"{name}(): {error}") from None
             return declare(*positional, **keywords)
         except KilnError as error:
-            raise SCons.Errors.UserError(str(error)) from None
+            caller = next(f for f in reversed(traceback.extract_stack()[:-1]) if "/SCons/" not in f.filename)
+            raise SCons.Errors.StopError(f"{short_path(Path(caller.filename))}:{caller.lineno}: {error}\n") from error
 
     return method

@@ -5,6 +5,10 @@
 #include "platform/platform.h"
 #include "runtime/call.h"
 
+static void report(const char *side, uint32_t index, const kiln_tensor *tensor) {
+    kiln_print("I %s %u: %u bytes at 0x%x\n", side, index, (uint32_t)tensor->bytes, (uint32_t)(uintptr_t)tensor->data);
+}
+
 static bool set_inputs(kiln_method *method, const uint8_t *inputs, size_t size) {
     const bool loaded = memcmp(inputs, KILN_INPUTS_MAGIC, KILN_INPUTS_MAGIC_SIZE) == 0;
     size_t offset = KILN_INPUTS_MAGIC_SIZE;
@@ -21,6 +25,7 @@ static bool set_inputs(kiln_method *method, const uint8_t *inputs, size_t size) 
             memset(input.data, 0, input.bytes);
         }
         offset += input.bytes;
+        report("input", index, &input);
     }
     return true;
 }
@@ -31,7 +36,7 @@ static bool report_outputs(kiln_method *method) {
         if (!kiln_output(method, index, &output)) {
             return false;
         }
-        kiln_print("I output %u: %u bytes at 0x%x\n", index, (uint32_t)output.bytes, (uint32_t)(uintptr_t)output.data);
+        report("output", index, &output);
     }
     return true;
 }

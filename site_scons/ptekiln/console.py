@@ -5,6 +5,8 @@ import sys
 import threading
 import time
 
+from ptekiln.errors import describe_os_error
+
 _LABEL_WIDTH = 8
 _QUIET_SECONDS = 10  # between progress lines in a log file or pipe
 
@@ -27,6 +29,9 @@ class Console:
                 print("\r\x1b[K", end="", flush=True)
                 self._status_shown = False
             print(text, file=sys.stderr if error else sys.stdout, flush=True)
+
+    def error(self, error: BaseException | None) -> None:
+        self.print(f"error: {describe_os_error(error) if isinstance(error, OSError) else error}", error=True)
 
     def status(self, text: str) -> None:
         """A line on a terminal that the next one replaces."""

@@ -14,7 +14,7 @@ def describe(build: _Build) -> str:
 
 
 def _rows(build: _Build) -> Iterator[tuple[str, str]]:
-    for name, region in build["memory"].items():
+    for name, region in build.get("memory", {}).items():
         used, size = region["used"], region["size"]
         yield name, f"{format_size(used):>9} of {format_size(size):>9}  {used / size:4.0%}"
     estimate = build["vela_estimate"]
@@ -30,7 +30,7 @@ def _rows(build: _Build) -> Iterator[tuple[str, str]]:
 
 
 def _accuracy(figures: Mapping[str, Any], untrained: bool) -> str:
-    text = f"within {figures['error']:.2%} of float PyTorch"
+    text = f"largest error {figures['error']:.2%} against float PyTorch"
     if (top := figures["top_class"]) is not None:
         float_top = figures["float_top_class"]
         text += f"; top class {top}, {'as in float' if top == float_top else f'but {float_top} in float'}"

@@ -11,7 +11,7 @@ from ptekiln.units import count
 
 _FAULT = re.compile(r"^Hard fault\. PC=(\w+) LR=(\w+) CFSR=(\w+) HFSR=(\w+) BFAR=(\w+)", re.MULTILINE)
 _EXIT = re.compile(r"^Application exit code: (\d+)\.", re.MULTILINE)
-_OUTPUT = re.compile(r"^I output \d+: (\d+) bytes at (\w+)", re.MULTILINE)
+_TENSOR = re.compile(r"^I (input|output) \d+: (\d+) bytes at (\w+)", re.MULTILINE)
 _CFSR_BITS = {
     0: "instruction fetch not allowed",
     1: "data access not allowed",
@@ -54,8 +54,8 @@ def require_clean_exit(ending: Ending, image: Image, timeout: float) -> None:
         raise KilnError(f"the firmware failed, with exit code {status[1]}", *errors)
 
 
-def reported_outputs(console: str) -> list[Span]:
-    return [Span(int(address, 16), int(size)) for size, address in _OUTPUT.findall(console)]
+def reported_tensors(console: str, side: str) -> list[Span]:
+    return [Span(int(address, 16), int(size)) for kind, size, address in _TENSOR.findall(console) if kind == side]
 
 
 def describe_damage(loaded: bytes, built: bytes, address: int) -> list[str]:

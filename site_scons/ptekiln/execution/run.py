@@ -50,18 +50,19 @@ def run(
     with qemu.boot(emulator, board, elf) as machine:
         embedded = image.objects["model_pte"]
         damage = diagnosis.describe_damage(machine.memory.read(*embedded), program.read_bytes(), embedded.start)
-        _prepare_memory(machine, image, model, expected.inputs)
+        inputs = [to_memory(array, spec) for array, spec in zip(expected.inputs, model.inputs, strict=True)]
+        _prepare_memory(machine, image, inputs)
         log.info("running on QEMU")
         ending = machine.run(target, _npu_windows(image, board), timeout)
         files.write(console, ending.console)
         record: dict[str, Any] = {"executor": "qemu", "passed": False, "npu_invocations": ending.npu_invocations}
         try:
             diagnosis.require_clean_exit(ending, image, timeout)
-            spans = diagnosis.reported_outputs(ending.console)
-            actual = _read_outputs(machine, spans, model)
+            actual = _read_outputs(machine, ending.console, model)
             write_npz(outputs, {f"output{index}": array for index, array in enumerate(actual)})
             record["accuracy"] = asdict(accuracy(actual, expected.float_outputs))
-            agreement = _compare(actual, expected.lowered_outputs, model, _unwritten(machine, spans, image))
+            unwritten = _unwritten(machine, ending.console, image.objects["kiln_arena"], inputs)
+            agreement = _compare(actual, expected.lowered_outputs, model, unwritten)
             if damage:
                 raise KilnError("the outputs are right for this input, but the image is not what was built")
         except KilnError as error:
@@ -73,12 +74,11 @@ def run(
     return "\n  ".join([f"QEMU, {count(ending.npu_invocations, 'simulated NPU invocation')}", *printed])
 
 
-def _prepare_memory(machine: qemu.Machine, image: Image, model: Needs, inputs: Sequence[Array]) -> None:
+def _prepare_memory(machine: qemu.Machine, image: Image, inputs: Sequence[bytes]) -> None:
     for name in ("kiln_arena", "kiln_scratch"):
         if buffer := image.objects.get(name):
             machine.memory.write(buffer.start, noise(buffer.size))
-    staged = b"".join(to_memory(array, spec) for array, spec in zip(inputs, model.inputs, strict=True))
-    machine.memory.write(image.objects["kiln_inputs"].start, INPUTS_MAGIC + staged)
+    machine.memory.write(image.objects["kiln_inputs"].start, INPUTS_MAGIC + b"".join(inputs))
 
 
 def _npu_windows(image: Image, board: Board) -> list[npu.Window]:
@@ -90,18 +90,21 @@ def _npu_windows(image: Image, board: Board) -> list[npu.Window]:
     ]
 
 
-def _read_outputs(machine: qemu.Machine, spans: Sequence[Span], model: Needs) -> list[Array]:
+def _read_outputs(machine: qemu.Machine, console: str, model: Needs) -> list[Array]:
+    spans = diagnosis.reported_tensors(console, "output")
     reported, wanted = [span.size for span in spans], [spec.size for spec in model.outputs]
     if reported != wanted:
         raise KilnError(f"the firmware reported outputs of {reported} bytes, and the model's have {wanted}")
     return [from_memory(machine.memory.read(*span), spec) for span, spec in zip(spans, model.outputs, strict=True)]
 
 
-def _unwritten(machine: qemu.Machine, spans: Sequence[Span], image: Image) -> list[bool]:
-    """Which outputs still hold the noise that the arena was filled with."""
-    arena = image.objects["kiln_arena"]
-    filled = noise(arena.size)
-    return [machine.memory.read(start, size) == filled[start - arena.start :][:size] for start, size in spans]
+def _unwritten(machine: qemu.Machine, console: str, arena: Span, inputs: Sequence[bytes]) -> list[bool]:
+    """Which outputs hold what the arena did before the inference: noise, or an input that they overlay."""
+    before = bytearray(noise(arena.size))
+    for (start, size), data in zip(diagnosis.reported_tensors(console, "input"), inputs, strict=False):
+        before[start - arena.start : start - arena.start + size] = data
+    outputs = diagnosis.reported_tensors(console, "output")
+    return [machine.memory.read(start, size) == before[start - arena.start :][:size] for start, size in outputs]
 
 
 def _compare(actual: Sequence[Array], expected: Sequence[Array], model: Needs, unwritten: Sequence[bool]) -> str:

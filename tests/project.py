@@ -1,0 +1,95 @@
+"""Drive the product as a user does: a folder, a command, its output and its summary."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+ALL_STAGES = ["CAPTURE", "LOWER", "VELA", "PTE", "CHECK", "EMBED", "CODEGEN", "FIRMWARE", "RUN"]
+
+TWO_LAYER_CNN = """
+    import torch
+    from torch import nn
+
+    ModelUnderTest = nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU(), nn.Conv2d(8, 4, 3)).eval()
+    ModelInputs = (torch.randn(1, 3, 12, 12),)
+"""
+
+
+@dataclass
+class Result:
+    status: int
+    output: str
+    builds: list
+    folder: Path
+
+    @property
+    def build(self):
+        (only,) = self.builds
+        return only
+
+    @property
+    def stages(self):
+        return self.build["stages_run"]
+
+    def artifact(self, name, index=0):
+        return self.folder / self.builds[index]["artifacts"][name]
+
+    def outputs(self, index=0):
+        with np.load(self.folder / self.builds[index]["run"]["outputs"]) as saved:
+            return [saved[f"output{n}"] for n in range(len(saved))]
+
+
+class Project:
+    def __init__(self, folder, package=ROOT / "site_scons"):
+        self.folder = folder
+        self.environment = os.environ | {"PYTHONPATH": str(package)}
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    def start(self, *arguments, **options):
+        """With an SConstruct of the project's own this is `scons`, and otherwise `ptekiln`."""
+        if (self.folder / "SConstruct").exists():
+            command = [sys.executable, "-m", "SCons", "-Q"]
+        else:
+            command = [sys.executable, "-c", "from ptekiln.main import main; main()", "summary=summary.json"]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen([*command, *arguments], cwd=self.folder, env=self.environment, **pipes, **options)
+
+    def call(self, *arguments):
+        summary = self.folder / "summary.json"
+        summary.unlink(missing_ok=True)
+        with self.start(*arguments) as process:
+            output, _ = process.communicate()
+        builds = json.loads(summary.read_text())["builds"] if summary.exists() else []
+        return Result(process.returncode, output, builds, self.folder)
+
+    def build(self, *arguments):
+        result = self.call(*arguments)
+        assert result.status == 0, result.output
+        return result
+
+    def refuse(self, *arguments):
+        result = self.call(*arguments)
+        assert result.status != 0, result.output
+        assert "Traceback" not in result.output, result.output
+        return result
+
+    def python(self, script, *arguments):
+        """Oracles run in a process of their own, with the hash seed that the stages have."""
+        command = [sys.executable, "-c", textwrap.dedent(script), *map(str, arguments)]
+        environment = self.environment | {"PYTHONHASHSEED": "0"}
+        result = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+        return result.stdout

@@ -1,0 +1,92 @@
+"""Mistakes are refused before anything is built, with the way out."""
+
+import pytest
+
+from project import Project
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Project(tmp_path)
+    for name in ("notes.txt", "empty/.keep"):
+        project.write(name, "")
+    return project
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("tagret=ethos-u55-128", "unknown variable 'tagret'; did you mean 'target'?"),
+        ("Model=add", "did you mean 'model'?"),
+        ("target=ethos-u55-129", "did you mean 'ethos-u55-128'?"),
+        ("target=ethos-u85-256", "does not support target 'ethos-u85-256'"),
+        ("model=qad", "did you mean 'qadd'?"),
+        ("model=,", "must each name at least one"),
+        ("model=absent.py", "there is no file absent.py"),
+        ("model=notes.txt", "it takes a file ending in .py"),
+        ("etdump=1", "does not support etdump="),
+        ("run=maybe", "run cannot be 'maybe'"),
+        ("quantize=a16w8", "does not support quantize=a16w8"),
+        ("timeout=0", "timeout cannot be '0'"),
+        ("timeout=nan", "timeout cannot be 'nan'"),
+        ("weights=hf:resnet", "write it as hf:OWNER/NAME"),
+        ("weights=absent.pt", "there is no file absent.pt"),
+        ("calibration=empty", "holds no .npy or .npz file"),
+        ("run=1 input=absent.npy", "there is no file absent.npy"),
+        ("run=1 model=add outputs=scores.npy", "outputs cannot take 'scores.npy'"),
+        ("run=1 model=qadd2 outputs=@a.npy,@a.npy", "writes a.npy twice"),
+        ("run=1 outputs=@a.npy", "each of the 6 runs would overwrite"),
+        ("vela_flags=--memory=Sram_Only", "vela_flags cannot hold --memory"),
+        ("build_dir=notes.txt/build", "a file is in the way"),
+        ("build_dir=a;b", "CMake cannot build in"),
+        ("summary=empty", "which is a folder"),
+    ],
+)
+def test_refusals(project, arguments, message):
+    output = project.refuse(*arguments.split()).output
+    assert output.startswith("error: ") and message in output
+    assert not (project.folder / "build").exists()
+
+
+def test_a_missing_compiler_says_what_to_install(project):
+    project.environment["PATH"] = ""
+    assert "apt-get install gcc-arm-none-eabi libnewlib-arm-none-eabi" in project.refuse("model=add").output
+
+
+def test_help_lists_the_variables_with_defaults(project):
+    assert "(default: ethos-u55-128)" in project.build("-h").output
+
+
+def test_a_dry_run_lists_the_stages_and_writes_nothing(project):
+    output = project.build("-n", "model=ADD", "target=Ethos-U55-64", "run=Yes", "check=off").output
+    labels = ["CAPTURE", "LOWER", "VELA", "PTE", "EMBED", "CODEGEN", "FIRMWARE", "FIRMWARE", "RUN"]
+    assert [line.split()[0] for line in output.splitlines()] == labels
+    assert not (project.folder / "build").exists()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ('env.Model("add", wieghts="seeded")', "did you mean 'weights'?"),
+        ("env.Model()", "missing a required argument: 'model'"),
+        ('env.Pte("add")', "Pte() takes what Model() returns, not a str"),
+        ('env.Firmware(env.Pte(env.Model("add")), board="corstone-3000")', "did you mean 'corstone-300'?"),
+    ],
+)
+def test_the_dsl_checks_its_keywords_at_the_call(project, call, message):
+    project.write("SConstruct", f"import ptekiln\nenv = Environment(tools=[ptekiln.generate])\n{call}\n")
+    output = project.refuse().output
+    assert message in output and "SConstruct:3: " in output
+
+
+def test_declaring_imports_nothing_heavy(project):
+    sconstruct = """
+        import sys
+        import ptekiln
+
+        env = Environment(tools=[ptekiln.generate])
+        env.Run(env.Firmware(env.Pte(env.Model("mv2"))))
+        print("heavy:", [name for name in ("torch", "numpy", "flatbuffers", "jinja2") if name in sys.modules])
+    """
+    project.write("SConstruct", sconstruct)
+    assert "heavy: []" in project.build("-n").output

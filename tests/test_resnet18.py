@@ -1,0 +1,44 @@
+"""Trained weights and a real photograph."""
+
+import runpy
+
+import numpy as np
+import pytest
+import torch
+from huggingface_hub import hf_hub_download
+from PIL import Image
+from safetensors.torch import load_file
+from sklearn.datasets import load_sample_image
+
+from project import ROOT, Project
+
+IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+def photograph(name, left):
+    square = Image.fromarray(load_sample_image(name)).crop((left, 0, left + 427, 427)).resize((224, 224))
+    return ((np.asarray(square) / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION).transpose(2, 0, 1).astype(np.float32)
+
+
+def test_the_device_sees_what_float_pytorch_sees(tmp_path):
+    try:
+        weights = hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+    except OSError as error:
+        pytest.skip(f"the Hugging Face hub cannot be reached: {error}")
+    photo = photograph("flower.jpg", 106)
+    np.save(tmp_path / "photo.npy", photo)
+    np.save(tmp_path / "others.npy", [photograph(name, x) for name in ("china.jpg", "flower.jpg") for x in (0, 213)])
+
+    result = Project(tmp_path).build("model=resnet18", "calibration=others.npy", "input=photo.npy", "run=1")
+
+    model = runpy.run_path(ROOT / "models/resnet18.py")["ModelUnderTest"]
+    model.load_state_dict(load_file(weights))
+    expected = model(torch.from_numpy(photo)[None]).argmax().item()
+    assert expected == 985  # "daisy"; the flower is a dahlia, which ImageNet lacks
+    assert result.outputs()[0].argmax() == expected
+    assert f"top class {expected}, as in float" in result.output
+    assert result.build["weights"] == {
+        "source": "hf:timm/resnet18.a1_in1k",
+        "untrained": False,
+        "fallback_reason": None,
+    }

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from ptekiln.arrays import from_memory, to_memory
+from ptekiln.errors import KilnError
+from ptekiln.samples import read_calibration, read_inputs
+from ptekiln.tensor_spec import TensorSpec
+
+IMAGE = TensorSpec("float32", (1, 3, 4, 5), (0, 1, 2, 3))
+IDS = TensorSpec("int32", (2,), (0,))
+PIXELS = np.arange(60, dtype=np.float32).reshape(IMAGE.shape)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(array, name="data.npy"):
+        np.save(tmp_path / name, array)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "array", [PIXELS, PIXELS[0], PIXELS[None], PIXELS.astype(float), PIXELS.astype(">f4"), np.asfortranarray(PIXELS)]
+)
+def test_an_input_as_people_save_it(saved, array):
+    (read,) = read_inputs([saved(array)], [IMAGE])
+    assert read.dtype == np.float32 and read.tobytes() == PIXELS.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("array", "spec", "message"),
+    [
+        (PIXELS.transpose(0, 2, 3, 1), IMAGE, "move the channels first"),
+        (np.zeros(7), IMAGE, r"has shape \[7\], and input 0 is float32\[1, 3, 4, 5\]"),
+        (np.concatenate([PIXELS] * 2), IMAGE, "holds 2 samples"),
+        (np.where(PIXELS == 7, np.nan, PIXELS), IMAGE, "1 of 60 values are NaN or infinite"),
+        (PIXELS.astype(float) * 1e40, IMAGE, "NaN or infinite"),
+        (np.array([1, 2.5]), IDS, "not representable as int32"),
+        (np.array([1, 2**40]), IDS, "not representable as int32"),
+        (np.array(["a", "b"]), IDS, "save a real, numeric array"),
+        (np.array([{}, {}]), IDS, "cannot read"),
+    ],
+)
+def test_an_input_that_does_not_fit(saved, array, spec, message):
+    with pytest.raises(KilnError, match=message):
+        read_inputs([saved(array)], [spec])
+
+
+@pytest.mark.parametrize("length", [0, 4, 20, 140])
+def test_a_truncated_file(saved, length):
+    path = saved(PIXELS)
+    path.write_bytes(path.read_bytes()[:length])
+    with pytest.raises(KilnError, match=r"data\.npy"):
+        read_inputs([path], [IMAGE])
+
+
+def test_each_input_needs_a_tensor(saved):
+    with pytest.raises(KilnError, match="gives 1 tensor, and the model takes 2"):
+        read_inputs([saved(PIXELS)], [IMAGE, IDS])
+
+
+def test_calibration_joins_stacks_and_single_samples(saved):
+    samples = read_calibration([[saved(np.concatenate([PIXELS, -PIXELS])), saved(2 * PIXELS, "more.npy")]], [IMAGE])
+    assert [image.sum() for (image,) in samples] == [1770, -1770, 3540]
+
+
+def test_calibration_pairs_the_inputs(saved, tmp_path):
+    images, ids = np.concatenate([PIXELS, -PIXELS]), np.array([[1, 2], [3, 4]])
+    np.savez(tmp_path / "both.npz", images, ids)
+    for sources in ([[saved(images)], [saved(ids, "ids.npy")]], [[tmp_path / "both.npz"]]):
+        samples = read_calibration(sources, [IMAGE, IDS])
+        assert [(image.sum(), pair.tolist()) for image, pair in samples] == [(1770, [1, 2]), (-1770, [3, 4])]
+    with pytest.raises(KilnError, match="holds 2, 1 samples"):
+        read_calibration([[saved(images)], [saved(ids[0], "ids.npy")]], [IMAGE, IDS])
+
+
+def test_channels_last_memory():
+    spec = TensorSpec("float32", IMAGE.shape, (0, 2, 3, 1))
+    assert np.frombuffer(to_memory(PIXELS, spec), np.float32)[:4].tolist() == [0, 20, 40, 1]
+    assert np.array_equal(from_memory(to_memory(PIXELS, spec), spec), PIXELS)
