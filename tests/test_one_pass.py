@@ -13,13 +13,13 @@ SPLIT_MODEL = """
         def __init__(self):
             super().__init__()
             self.first, self.second = nn.Conv2d(3, 8, 3, padding=1), nn.Conv2d(8, 4, 1)
-            self.register_buffer("ids", torch.arange(4))
+            self.register_buffer("labels", torch.arange(4.0, dtype=torch.float64))
 
-        def forward(self, x, counts):
-            return self.second(nn.functional.avg_pool2d(self.first(x).relu(), 4)), counts + self.ids
+        def forward(self, x):
+            return self.second(nn.functional.avg_pool2d(self.first(x).relu(), 4)), self.labels
 
     ModelUnderTest = Split().eval()
-    ModelInputs = (torch.randn(1, 3, 8, 8), torch.tensor([5, 6, 7, 8]))
+    ModelInputs = (torch.randn(1, 3, 8, 8),)
 """
 
 ONE_PASS = """
@@ -67,6 +67,7 @@ def test_the_programs_are_identical(project, built):
     project.python(ONE_PASS, *TARGETS)
     for index, target in enumerate(TARGETS):
         assert built.builds[index]["npu_partitions"] == 2
+        assert built.artifact("pte", index).read_bytes()[8:12] == b"eh00"  # it has a segment
         assert built.artifact("pte", index).read_bytes() == (project.folder / f"{target}.pte").read_bytes()
     assert built.output.count("\nLOWER ") == 1
 

@@ -1,5 +1,6 @@
 """ExecuTorch's Arm flow, stopped short of Vela: each partition's payload is its TOSA."""
 
+import functools
 import logging
 from collections.abc import Iterable, Sequence
 from unittest import mock
@@ -50,6 +51,7 @@ def lower_to_tosa(program: ExportedProgram, family: str | None) -> bytes:
     return bytes(edge.to_executorch(ExecutorchBackendConfig(extract_delegate_segments=False)).buffer)
 
 
+@functools.cache  # the quantizer records its choices in the spec, and the program stores them
 def _compile_spec(family: str) -> EthosUCompileSpec:
     """Up to TOSA, only the family counts. PTE writes the real target and flags over these."""
     return EthosUCompileSpec(family)
