@@ -13,7 +13,7 @@ with command_line() as options:
     for request in options.requests:
         model = env.Model(**request.model)
         program = env.Pte(model, **request.pte)
-        firmware = env.Firmware(program)
+        firmware = env.Firmware(program, **request.firmware)
         run = None if request.run is None else env.Run(firmware, **request.run)
         Default(run.verdict if run else firmware.elf)
         builds.append(run or firmware)

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -51,20 +52,26 @@ def listed(value: PathLike | Sequence[PathLike] | None) -> list[PathLike]:
     return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
 
 
-def location(name: PathLike) -> Path:
+def is_bare_name(text: str) -> bool:
+    """A built-in's, as opposed to a file's."""
+    return not Path(text).suffix and "/" not in text
+
+
+def location(name: PathLike, *, is_source: bool = True) -> Path:
     """As everywhere in SCons, a relative name starts at the SConscript's folder, and `#` at the top."""
     if isinstance(name, Node):
         return Path(name.abspath)
     fs, text = graph().fs, str(name)
     if text.startswith("#"):
         return Path(fs.Top.abspath, text[1:].lstrip("/"))
-    return Path(fs.getcwd().srcnode().abspath) / Path(text).expanduser()
+    here = fs.getcwd().srcnode() if is_source else fs.getcwd()  # they differ under a VariantDir
+    return Path(os.path.normpath(Path(here.abspath, os.path.expanduser(text))))  # noqa: PTH111  (which never raises)
 
 
-def source_file(variable: str, name: PathLike, suffixes: Sequence[str]) -> File:
+def source_file(variable: str, name: PathLike, suffixes: Sequence[str] = ()) -> File:
     """A file that exists, or that the build makes."""
     path = location(name)
-    if path.suffix.lower() not in suffixes:
+    if suffixes and path.suffix.lower() not in suffixes:
         raise KilnError(
             f"{variable} cannot take {short_path(path)}", f"it takes a file ending in {', '.join(suffixes)}"
         )

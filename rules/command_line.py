@@ -1,7 +1,6 @@
 """What our own SConstruct needs besides the DSL: its variables, and a build folder to itself."""
 
 import contextlib
-import fcntl
 import os
 import sys
 from collections.abc import Iterator
@@ -12,11 +11,14 @@ import SCons.Errors
 import SCons.SConsign
 import SCons.Script
 
+from ptekiln.console import console
 from ptekiln.errors import KilnError
 from ptekiln.rules import arguments
-from ptekiln.rules.model import build_folder, is_builtin_name
-from ptekiln.rules.stage import console
+from ptekiln.rules.action import is_building
+from ptekiln.rules.stage import actions_behind
 from ptekiln.rules.variables import VARIABLES, help_text, read_variables
+from ptekiln.rules.workspace import claim
+from ptekiln.vela_settings import ARM_CONFIG
 from ptekiln.weights_source import named_source
 
 # Softmax stays in float on the CPU, so that the suite covers that path too.
@@ -32,6 +34,7 @@ class Request:
 
     model: dict[str, object]
     pte: dict[str, object]
+    firmware: dict[str, object]
     run: dict[str, object] | None
 
 
@@ -50,39 +53,75 @@ def command_line() -> Iterator[CommandLine]:
         sys.exit(0)
     try:
         values = read_variables(SCons.Script.ARGLIST)
+        if values.get("worker", "").lower() == "stop":
+            _stop_worker()
+        watching = arguments.boolean("watch", values.get("watch", "0")) and is_building()
+        values.setdefault("run", "1" if watching else "0")
         build_dir = _typed(values.get("build_dir", VARIABLES["build_dir"].default))
-        yield CommandLine(_requests(values, build_dir), _typed(values["summary"]) if "summary" in values else None)
-        _claim(Path(build_folder(build_dir).abspath))
+        summary = _typed(values["summary"]) if "summary" in values else None
+        yield CommandLine(_requests(values, build_dir), summary)
+        if watching:
+            _watch(values, summary)
+        if is_building() or (SCons.Script.GetOption("clean") and build_dir.is_dir()):
+            claim(build_dir)  # before SCons reads its signatures, or the build that ends last would erase the other's
+        SCons.SConsign.File(str(build_dir / ".sconsign"))
     except (KilnError, SCons.Errors.StopError, OSError) as error:
         # The DSL names the SConstruct's line, which tells nothing to someone who typed a variable.
         console.error(error.__cause__ if isinstance(error, SCons.Errors.StopError) else error)
         os._exit(2)  # skips the summary of a build that never began
 
 
+def _stop_worker() -> None:
+    from ptekiln.jobs import worker_client  # a no-op should not pay for importing these
+
+    print("stopped the worker" if worker_client.stop() else "no worker is running")
+    sys.exit(0)
+
+
+def _watch(values: dict[str, str], summary: Path | None) -> None:
+    from ptekiln.rules.watch import watch
+
+    given = (_typed(name) for variable in ("calibration", "depends") for name in _split(values.get(variable, "")))
+    folders = [path for path in given if path.is_dir()]
+    watch(actions_behind(SCons.Script.DEFAULT_TARGETS), folders, [f"run={values['run']}"], summary)
+
+
 def _requests(values: dict[str, str], build_dir: Path) -> list[Request]:
     models = {name: {} for name in _split(values["model"])} if "model" in values else _SUITE
-    targets = _split(values.get("target", VARIABLES["target"].default).lower())
+    targets = list(dict.fromkeys(_split(values.get("target", VARIABLES["target"].default).lower())))
     if not models or not targets:
         raise KilnError("model and target must each name at least one")
 
-    model: dict[str, object] = {"build_dir": build_dir}
-    if weights := values.get("weights"):
-        model["weights"] = named_source(weights) or _typed(weights)
-    if calibration := values.get("calibration"):
-        model["calibration"] = [_typed(name) for name in _split(calibration, unique=False)]
-    pte: dict[str, str] = {
-        name: values[name] for name in ("delegate", "quantize", "vela_flags", "check") if name in values
-    }
+    def keywords(*names: str) -> dict[str, object]:
+        return {name: _keyword(name, values[name]) for name in names if name in values}
+
+    model = keywords("weights", "calibration", "depends", "cache", "worker") | {"build_dir": build_dir}
+    pte = keywords("system_config", "memory_mode", "config", "vela_flags", "delegate", "quantize", "check")
+    firmware = keywords("board", "build_type", "launcher")
     run = _run_keywords(values, len(models) * len(targets))
     return [
-        Request(
-            model={"model": name if is_builtin_name(name) else _typed(name), **model},
-            pte={"target": target, **defaults, **pte},
-            run=run,
-        )
+        Request({"model": _keyword("model", name), **model}, {"target": target, **defaults, **pte}, firmware, run)
         for name, defaults in models.items()
-        for target in dict.fromkeys(targets)
+        for target in targets
     ]
+
+
+def _keyword(variable: str, value: str) -> object:
+    """A file is relative to where the command was typed."""
+    match variable:
+        case "model" | "board":
+            return value if arguments.is_bare_name(value) else _typed(value)
+        case "weights":
+            return named_source(value) or _typed(value)
+        case "config":
+            return value if value == ARM_CONFIG else _typed(value)
+        case "launcher":
+            return str(_typed(value)) if "/" in value else value
+        case "calibration" | "depends":
+            return [_typed(name) for name in _split(value)]
+        case "cache":
+            return _typed(value)
+    return value
 
 
 def _run_keywords(values: dict[str, str], builds: int) -> dict[str, object] | None:
@@ -90,38 +129,24 @@ def _run_keywords(values: dict[str, str], builds: int) -> dict[str, object] | No
     if "timeout" in values:
         run["timeout"] = arguments.seconds("timeout", values["timeout"])
     if "input" in values:
-        run["input"] = [_typed(name.removeprefix("@")) for name in _split(values["input"], unique=False)]
+        run["input"] = [_typed(name.removeprefix("@")) for name in _split(values["input"])]
     if "outputs" in values:
         items = [item.strip() for item in values["outputs"].split(",")]
         if builds > 1 and any(item.startswith("@") for item in items):
             raise KilnError(f"each of the {builds} runs would overwrite the same file", "append with +, or run one")
         run["outputs"] = [item[0] + str(_typed(item[1:])) if item.startswith(("@", "+")) else item for item in items]
-    if arguments.boolean("run", values.get("run", VARIABLES["run"].default)):
+    if arguments.boolean("run", values["run"]):
         return run
     if idle := [name for name in ("input", "outputs") if name in run]:
         console.print(f"warning: without run=1, {' and '.join(idle)} will not be used", error=True)
     return None
 
 
-def _split(text: str, *, unique: bool = True) -> list[str]:
-    if _typed(text).exists():  # a comma in a file's own name
+def _split(text: str) -> list[str]:
+    if text and os.path.lexists(_typed(text)):  # a comma in a file's own name
         return [text]
-    items = [item.strip() for item in text.split(",") if item.strip()]
-    return list(dict.fromkeys(items)) if unique else items
+    return [item.strip() for item in text.split(",") if item.strip()]
 
 
 def _typed(name: str) -> Path:
-    return Path(os.path.normpath(Path(SCons.Script.GetLaunchDir(), Path(name).expanduser())))
-
-
-def _claim(build_dir: Path) -> None:
-    """Two builds in one folder would erase each other's records. The lock goes when this process does."""
-    if build_dir.is_dir() or not (SCons.Script.GetOption("no_exec") or SCons.Script.GetOption("question")):
-        build_dir.mkdir(parents=True, exist_ok=True)
-        lock = os.open(build_dir / ".lock", os.O_CREAT | os.O_RDWR, 0o666)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            console.print(f"waiting for the other build in {build_dir} to end", error=True)
-            fcntl.flock(lock, fcntl.LOCK_EX)
-    SCons.SConsign.File(str(build_dir / ".sconsign"))
+    return arguments.location(name if name.startswith("~") else Path(SCons.Script.GetLaunchDir(), name))

@@ -1,18 +1,19 @@
 """`env.Model`: a PyTorch model, captured."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from SCons.Node.FS import Dir, File
+from SCons.Node.FS import File
 
 from ptekiln.errors import KilnError, choose
 from ptekiln.files import PACKAGE, short_path
+from ptekiln.freshness.cache import Cache
 from ptekiln.rules import arguments
 from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.stage import graph, stage
+from ptekiln.rules.workspace import Workspace, require_build_folder, require_folder, worker_by_default
 from ptekiln.weights_source import named_source
 
 TENSOR_SUFFIXES = (".npy", ".npz")
@@ -22,21 +23,16 @@ _WEIGHT_SUFFIXES = (".pt", ".pth", ".safetensors")
 @dataclass(frozen=True)
 class Model:
     name: str
-    digest: File
+    _digests: list[File]
     _exported: File
     _provenance: File
     _calibration: list[list[File]]
-    _build_dir: Dir
+    _workspace: Workspace
     _choices: tuple[object, ...]
 
 
 def builtin_models() -> list[str]:
     return sorted(path.stem for path in (PACKAGE / "models").glob("*.py"))
-
-
-def is_builtin_name(text: str) -> bool:
-    """As opposed to a file's."""
-    return not Path(text).suffix and "/" not in text
 
 
 def declare_model(
@@ -45,10 +41,13 @@ def declare_model(
     *,
     weights: PathLike | None = None,
     calibration: PathLike | Sequence[PathLike] | None = None,
+    depends: PathLike | Sequence[PathLike] | None = None,
     build_dir: PathLike = "build",
+    cache: PathLike | None = None,
+    worker: bool | int | str | None = None,
 ) -> Model:
     choices: list[object] = []
-    if isinstance(model, str) and is_builtin_name(model):
+    if isinstance(model, str) and arguments.is_bare_name(model):
         source = arguments.shipped("models", f"{_builtin(model)}.py")
     else:
         source = arguments.source_file("model", model, [".py"])
@@ -58,26 +57,30 @@ def declare_model(
     named = named_source(weights) if isinstance(weights, str) else None
     weights_file = arguments.source_file("weights", weights, _WEIGHT_SUFFIXES) if weights and not named else None
     choices += filter(None, [named, weights_file])
+    declared = [file for entry in arguments.listed(depends) for file in _files_in(entry)]
+    choices += _as_choices("depends", depends)
 
-    root = build_folder(build_dir)
-    folder = root.Dir("captured").Dir(arguments.variant(name, choices))
-    digest, exported, provenance, _ = stage(
+    workspace = _workspace(build_dir, cache, worker)
+    folder = workspace.root.Dir("captured").Dir(arguments.variant(name, choices))
+    *digests, exported, provenance, _ = stage(
+        workspace,
         "CAPTURE",
         name,
         "frontend.capture:capture",
         inputs={"source": source} | ({"weights": weights_file} if weights_file else {}),
+        also_reads=declared,
         settings={} if weights_file else {"weights": named},
         outputs={
-            "digest": folder.File("digest.txt"),
+            "digests": [folder.File(f"{part}.digest") for part in ("graph", "weights", "inputs")],
             "exported": folder.File("exported.pt2"),
             "provenance": folder.File("weights.json"),
-            "trace": folder.File("trace.json"),
+            "discovered": folder.File("discovered.json"),
         },
         packages=["torch", "numpy"],
     )
-    sources = arguments.listed(calibration)
-    choices += [f"calibration={short_path(arguments.location(source))}" for source in sources]
-    return Model(name, digest, exported, provenance, [_samples(source) for source in sources], root, tuple(choices))
+    samples = [_samples(entry) for entry in arguments.listed(calibration)]
+    choices += _as_choices("calibration", calibration)
+    return Model(name, digests, exported, provenance, samples, workspace, tuple(choices))
 
 
 def _builtin(name: str) -> str:
@@ -87,20 +90,32 @@ def _builtin(name: str) -> str:
         raise KilnError(str(error), "or give a .py file that defines ModelUnderTest and ModelInputs") from None
 
 
-def build_folder(name: PathLike) -> Dir:
-    path = Path(graph().fs.getcwd().abspath, name) if isinstance(name, str) and name[:1] not in "#~" else None
-    path = path or arguments.location(name)  # unlike a source, it belongs in a variant folder if there is one
-    if unusable := re.search(r'[;"\\|\n]', str(path)):
-        raise KilnError(f"CMake cannot build in {path}, because of the {unusable[0]!r}", "choose another build_dir")
-    if any(place.exists() and not place.is_dir() for place in (path, *path.parents)):
-        raise KilnError(f"build_dir cannot be {short_path(path)}: a file is in the way")
-    return graph().fs.Dir(str(path))
+def _workspace(build_dir: PathLike, cache: PathLike | None, worker: object) -> Workspace:
+    root = arguments.location(build_dir, is_source=False)
+    require_build_folder(root)
+    if cache:
+        require_folder("cache", arguments.location(cache))
+    return Workspace(
+        graph().fs.Dir(str(root)),
+        Cache(arguments.location(cache)) if cache else None,
+        worker_by_default() if worker is None else arguments.boolean("worker", worker),
+    )
 
 
-def _samples(source: PathLike) -> list[File]:
-    folder = arguments.location(source)
+def _as_choices(variable: str, given: PathLike | Sequence[PathLike] | None) -> list[str]:
+    return [f"{variable}={short_path(arguments.location(entry))}" for entry in arguments.listed(given)]
+
+
+def _files_in(entry: PathLike) -> list[File]:
+    folder = arguments.location(entry)
+    paths = [path for path in sorted(folder.rglob("*")) if path.is_file()] if folder.is_dir() else [folder]
+    return [arguments.source_file("depends", path) for path in paths]
+
+
+def _samples(entry: PathLike) -> list[File]:
+    folder = arguments.location(entry)
     if not folder.is_dir():
-        return [arguments.source_file("calibration", source, TENSOR_SUFFIXES)]
+        return [arguments.source_file("calibration", entry, TENSOR_SUFFIXES)]
     # A leading dot marks what a file manager or an editor left behind.
     paths = [p for p in sorted(folder.iterdir()) if p.suffix.lower() in TENSOR_SUFFIXES and not p.name.startswith(".")]
     if not paths:

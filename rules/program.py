@@ -1,30 +1,21 @@
 """`env.Pte`: a model lowered, compiled for one NPU, and checked."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from SCons.Node.FS import File
+from SCons.Node.FS import Dir, File
 
-from ptekiln.errors import KilnError, choose
+from ptekiln.errors import KilnError
 from ptekiln.rules import arguments
+from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.model import Model
 from ptekiln.rules.stage import graph, stage
 from ptekiln.target import DEFAULT_TARGET, Target, find_target
+from ptekiln.vela_settings import ARM_CONFIG, VelaSettings, arm_config_path, resolve_settings
 
 _LOWERING_PACKAGES = ["torch", "torchao", "executorch", "tosa-tools"]
-# The firmware's layout and the checks rest on these, so they are not the user's to set.
-_OUR_VELA_FLAGS = [
-    "--accelerator-config",
-    "--config",
-    "--system-config",
-    "--memory-mode",
-    "--output-format",
-    "--output-dir",
-    "--cop-format",
-    "--separate-io-regions",
-]
 
 
 @dataclass(frozen=True)
@@ -35,10 +26,11 @@ class Program:
     vela_tables: File
     check: File | None
     _target: Target
+    _vela: VelaSettings
     _needs: File
     _lowered: File
     _reference: File
-    _tosa_trace: File
+    _tosa: Dir
 
     @property
     def _subject(self) -> str:
@@ -50,61 +42,68 @@ def declare_program(
     model: Model,
     *,
     target: str = DEFAULT_TARGET,
+    system_config: str | None = None,
     memory_mode: str | None = None,
+    config: PathLike = ARM_CONFIG,
     vela_flags: str | Sequence[str] = (),
     delegate: bool | int | str = True,
     quantize: bool | int | str = "int8",
     check: bool | int | str = True,
 ) -> Program:
     model = arguments.record("Pte", model, Model, "Model")
-    npu = find_target(target)
-    if memory_mode is not None:
-        choose("memory_mode", memory_mode, [npu.memory_mode])
-    extra_flags = _extra_vela_flags(vela_flags)
+    npu, workspace = find_target(target), model._workspace
     steps = {"delegate": arguments.boolean("delegate", delegate), "quantize": _is_quantized(quantize)}
     choices = [*model._choices, *(f"{step}=0" for step, wanted in steps.items() if not wanted)]
 
-    folder = model._build_dir.Dir("lowered").Dir(npu.family).Dir(arguments.variant(model.name, choices))
-    lowered, reference, tosa_trace = stage(
+    folder = workspace.root.Dir("lowered").Dir(npu.family).Dir(arguments.variant(model.name, choices))
+    tosa = folder.Dir("tosa")
+    lowered, reference = stage(
+        workspace,
         "LOWER",
         f"{model.name} {npu.family}",
         "frontend.lower:lower",
         inputs={"calibration": model._calibration},
-        also_reads=[model.digest],
+        also_reads=model._digests,
         untracked={"exported": model._exported},
         settings={"family": npu.family, **steps},
-        outputs={
-            "lowered": folder.File("lowered.pte"),
-            "reference": folder.File("reference.npz"),
-            "trace": folder.File("trace.json"),
-        },
+        outputs={"lowered": folder.File("lowered.pte"), "reference": folder.File("reference.npz"), "tosa": tosa},
         packages=_LOWERING_PACKAGES,
     )
-    graph().Clean(lowered, folder.Dir("tosa"))
 
-    folder = model._build_dir.Dir(npu.name).Dir(arguments.variant(model.name, [*choices, *extra_flags]))
-    subject, flags = f"{model.name} {npu.name}", (*extra_flags, *npu.vela_flags)
+    if config == ARM_CONFIG:
+        ini, ini_name = graph().fs.File(str(arm_config_path())), ARM_CONFIG
+    else:
+        ini = arguments.source_file("config", config)
+        ini_name = ini.name  # the program stores it, and must not depend on the folder
+        choices.append(ini)
+    vela = resolve_settings(npu, Path(ini.abspath), ini_name, system_config, memory_mode, vela_flags)
+    choices += [flag for flag in vela.flags if flag not in npu.vela_flags]
+    folder = workspace.root.Dir(npu.name).Dir(arguments.variant(model.name, choices))
+    subject = f"{model.name} {npu.name}"
     streams, tables = stage(
+        workspace,
         "VELA",
         subject,
         "program.vela:compile_partitions",
-        inputs={"lowered": lowered},
-        settings={"flags": flags},
+        inputs={"lowered": lowered, "config": ini},
+        settings={"flags": vela.flags},
         outputs={"streams": folder.File("streams.zip"), "tables": folder.File("vela.json")},
         packages=["ethos-u-vela"],
     )
     pte, needs = stage(
+        workspace,
         "PTE",
         subject,
         "program.assemble:assemble",
         inputs={"lowered": lowered, "streams": streams},
-        settings={"target": npu.name, "flags": flags},
+        settings={"target": npu.name, "flags": vela.flags},
         outputs={"program": folder.File("model.pte"), "needs": folder.File("needs.json")},
         packages=["executorch"],
     )
     result = None
     if arguments.boolean("check", check):
         (result,) = stage(
+            workspace,
             "CHECK",
             subject,
             "execution.check:check",
@@ -112,7 +111,7 @@ def declare_program(
             settings={"target": npu},
             outputs={"result": folder.File("check.json")},
         )
-    return Program(model, npu.name, pte, tables, result, npu, needs, lowered, reference, tosa_trace)
+    return Program(model, npu.name, pte, tables, result, npu, vela, needs, lowered, reference, tosa)
 
 
 def _is_quantized(value: object) -> bool:
@@ -120,15 +119,3 @@ def _is_quantized(value: object) -> bool:
         return str(value).strip().lower() == "int8" or arguments.boolean("quantize", value)
     except KilnError:
         raise KilnError(f"this version does not support quantize={value}", "choose from: int8, 0") from None
-
-
-def _extra_vela_flags(given: str | Sequence[str]) -> list[str]:
-    try:
-        flags = shlex.split(given) if isinstance(given, str) else list(given)
-    except ValueError as error:
-        raise KilnError(f"vela_flags cannot be {given}: {error}") from None
-    for flag in flags:
-        name = flag.partition("=")[0]
-        if name.startswith("--") and any(ours.startswith(name) for ours in _OUR_VELA_FLAGS):  # Vela takes prefixes
-            raise KilnError(f"vela_flags cannot hold {name}", "ptekiln sets it from the target")
-    return flags

@@ -1,68 +1,27 @@
 """Turn a stage function into a node of the graph."""
 
 import functools
-import hashlib
-import importlib.metadata
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import SCons.Action
 import SCons.Environment
-import SCons.Errors
-import SCons.Util
+import SCons.Script
 from SCons.Node import Node
 from SCons.Node.FS import File
 
-from ptekiln import files, trace
-from ptekiln.console import Console, StageLine
+from ptekiln.console import console
 from ptekiln.errors import KilnError
-from ptekiln.jobs.parent import Interrupted, run_job
-from ptekiln.rules.interrupts import Interrupts
+from ptekiln.freshness.versions import code_version, package_version
+from ptekiln.rules import interrupts
+from ptekiln.rules.action import Action, action_of, is_finished, nodes_in
+from ptekiln.rules.workspace import Workspace
 
 LABELS = ("CAPTURE", "LOWER", "VELA", "PTE", "CHECK", "EMBED", "CODEGEN", "FIRMWARE", "RUN")
 
-console = Console()
-
-
-@dataclass
-class Stage:
-    """The action of one node: call `function` in a child process, with paths in place of nodes."""
-
-    label: str
-    subject: str
-    function: str
-    arguments: Mapping[str, object]
-    log: Path
-    trace: File | None
-    interrupts: Interrupts
-    ran: bool = field(default=False, init=False)
-
-    def execute(self, target: list[File], source: list[File], env: Any) -> Any:
-        self.ran = True
-        line = StageLine(console, self.label, self.subject)
-        arguments = {name: _paths(value) for name, value in self.arguments.items()}
-        try:
-            line.finish(run_job(self.function, arguments, self.log, line, self.interrupts.received))
-        except Interrupted:
-            return SCons.Errors.BuildError(errstr="Build interrupted.")
-        except (KilnError, OSError) as error:
-            line.finish("failed")
-            console.error(error)
-            return SCons.Errors.BuildError(errstr=f"{self.label} failed. Its log: {files.short_path(self.log)}")
-        return None
-
-    def announce(self, *_: object, **__: object) -> str:
-        """A real run prints its line when it ends, with the time. A dry run has only this."""
-        return "" if SCons.Action.execute_actions else console.heading(self.label, self.subject).rstrip()
-
-    @functools.cached_property
-    def trace_is_current(self) -> bool:
-        return self.trace is None or trace.is_current(Path(self.trace.abspath))
-
 
 def stage(
+    workspace: Workspace,
     label: str,
     subject: str,
     function: str,
@@ -73,99 +32,97 @@ def stage(
     untracked: Mapping[str, object] | None = None,
     also_reads: Iterable[File] = (),
     packages: Sequence[str] = (),
+    versions: Mapping[str, Callable[[], str]] | None = None,
+    always: bool = False,
 ) -> list[File]:
-    """Declare a stage, unless an equal one was declared before. Returns its outputs.
+    """Declare a stage, unless an equal one was declared before. Returns its output files.
 
-    Each mapping gives keyword arguments of `function`, as nodes, lists of nodes or frozen values. A change in
-    `inputs`, `settings`, `also_reads` or the versions of `packages` reruns the stage. Nodes in `untracked` are built
-    first, but their bytes are ignored. An output named `trace` lists files that are known only once the stage has run.
+    The first four mappings give the keyword arguments of `function`: nodes, lists of nodes, or frozen values.
+    The stage reruns when `inputs`, `settings`, `also_reads`, `versions` or the version of one of `packages` changes.
+    Nodes in `untracked` are built first, but their bytes are ignored. An output that is a folder takes any number
+    of files. One named `discovered` holds the fingerprints of whatever else the stage turned out to read.
     """
-    targets: list[File] = SCons.Util.flatten(list(outputs.values()))
-    if targets[0].has_builder():  # its folder's name stands for all of its settings
+    targets = [node for node in nodes_in(outputs) if isinstance(node, File)]
+    if action_of(targets[0]):  # its folder's name stands for all of its settings
         return targets
-    settings, untracked = settings or {}, untracked or {}
-    log = Path(targets[0].dir.abspath, f"{label.lower()}.log")
-    arguments = {**inputs, **outputs, **settings, **untracked}
-    action = Stage(label, subject, f"ptekiln.{function}", arguments, log, outputs.get("trace"), _interrupts())
+
+    def describe_settings() -> dict[str, str]:
+        return {
+            "ptekiln's code": code_version(),
+            "the function": function,
+            "the grouping of inputs": repr({name: _outline(value) for name, value in inputs.items()}),
+            **{f"the version of {name}": package_version(name) for name in packages},
+            **{f"the version of {name}": version() for name, version in (versions or {}).items()},
+            **{name: repr(value) for name, value in (settings or {}).items()},
+        }
+
+    action = Action(
+        label,
+        subject,
+        f"ptekiln.{function}",
+        workspace,
+        arguments={**inputs, **outputs, **(settings or {}), **(untracked or {})},
+        sources=[*nodes_in(inputs), *also_reads],
+        outputs=nodes_in(outputs),
+        settings=describe_settings,
+        discovered=outputs.get("discovered"),
+        always=always,
+    )
+    for target in targets:
+        target.attributes.ptekiln_action = action
     console.reserve(subject)
 
     env = graph()
-    env.Command(targets, [*_nodes(inputs), *also_reads], SCons.Action.Action(_execute, action.announce))
-    signature = repr([function, sorted(settings.items()), [_version(name) for name in packages], _our_code()])
-    env.Depends(targets, env.Value(hashlib.sha256(signature.encode()).hexdigest()))
-    env.Requires(targets, _nodes(untracked))
-    env.Clean(targets, env.fs.File(str(log)))
-    if action.trace:
-        env.NoCache(targets)  # the cache's key knows nothing of traced files
-    for target in targets:
-        target.attributes.ptekiln_stage = action
+    env.Command(targets, action.sources, SCons.Action.Action(_execute, _announce))
+    env.Requires(targets, nodes_in(untracked or {}))
+    env.Precious(targets)  # the action removes them, and only if it runs
+    env.NoCache(targets)  # a CacheDir's key would miss the settings
+    env.Clean(targets, [*action.outputs, env.fs.File(str(action.log)), env.fs.File(str(action.record))])
     return targets
 
 
-def stages_behind(nodes: Iterable[Node | None]) -> list[Stage]:
-    """The stages that make these nodes, and all that they wait for."""
-    found: dict[int, Stage] = {}
-    pending = list(nodes)
+def actions_behind(nodes: Iterable[Node | None]) -> list[Action]:
+    """The actions that make these nodes, and all that they wait for."""
+    found: dict[Action, None] = {}
+    pending = [node for node in nodes if node]
     while pending:
-        node = pending.pop()
-        action = getattr(node.attributes, "ptekiln_stage", None) if node else None
-        if action and id(action) not in found:
-            found[id(action)] = action
-            pending += _nodes(action.arguments)
-    return list(found.values())
+        if (action := action_of(pending.pop())) and action not in found:
+            found[action] = None
+            pending += [*action.sources, *nodes_in(action.arguments)]
+    return list(found)
 
 
 @functools.cache
 def graph() -> Any:
     """Our nodes live in an environment of their own, so the caller's keeps its decider and its variables."""
-    env = SCons.Environment.Base(tools=[])
+    interrupts.listen()
+    env = SCons.Environment.Base(tools=[], SCANNERS=[])
     env.Decider(_is_stale)
     return env
 
 
-def _execute(target: list[File], source: list[File], env: Any) -> Any:
-    return target[0].attributes.ptekiln_stage.execute(target, source, env)
-
-
-def _is_stale(dependency: File, target: File, previous: Any, _repository_node: File | None = None) -> bool:
-    if dependency.get_csig() != getattr(previous, "csig", None):
-        return True
-    # SCons saves signatures only when it exits. After a kill or an edit by hand, they describe another file.
-    recorded = getattr(target.get_stored_info().ninfo, "csig", None)
-    return not target.exists() or target.get_content_hash() != recorded or not _stage_of(target).trace_is_current
-
-
-def _stage_of(node: Node) -> Stage:
-    found: Stage = node.attributes.ptekiln_stage
-    return found
-
-
-def _nodes(arguments: Mapping[str, object]) -> list[Node]:
-    return [value for value in SCons.Util.flatten(list(arguments.values())) if isinstance(value, Node)]
-
-
-def _paths(value: object) -> object:
-    if isinstance(value, list):
-        return [_paths(item) for item in value]
-    return Path(value.abspath) if isinstance(value, Node) else value
-
-
-_interrupts = functools.cache(Interrupts)
-
-
-@functools.cache
-def _version(package: str) -> str:
+def _is_stale(_dependency: File, target: File, _previous: object, _repository_node: object = None) -> bool:
+    action = target.attributes.ptekiln_action
+    if not all(is_finished(source) for source in action.sources if source.has_builder()):
+        return True  # a scanner asks this early, when nobody can know yet
     try:
-        return importlib.metadata.version(package)
-    except importlib.metadata.PackageNotFoundError:
-        raise KilnError(f"the Python package {package} is missing", "run ./sconsw, or pip install ptekiln") from None
+        return bool(action.reason)
+    except (KilnError, OSError, interrupts.Interrupted):
+        return True  # the action meets the same trouble, and reports it
 
 
-@functools.cache
-def _our_code() -> str:
-    """SCons sees the action's own bytecode, and nothing of what it calls."""
-    digest = hashlib.sha256()
-    for path in sorted(files.PACKAGE.rglob("*.py")):
-        if path.parent.name not in ("models", "rules"):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()
+def _execute(target: list[File], source: list[File], env: Any) -> Any:
+    return target[0].attributes.ptekiln_action.execute()
+
+
+def _announce(target: list[File], source: list[File], env: Any) -> str:
+    """A real run prints its line when it ends, with the time. A dry run has only this."""
+    action = target[0].attributes.ptekiln_action
+    if SCons.Script.GetOption("no_exec") and action.reason:
+        return f"{console.heading(action.label, action.subject)}  ({action.reason})"
+    return ""
+
+
+def _outline(value: object) -> object:
+    """Which files go to which argument, without their names."""
+    return [_outline(item) for item in value] if isinstance(value, list) else isinstance(value, Node)

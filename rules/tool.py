@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import SCons.Errors
-import SCons.Script
 
 from ptekiln.errors import KilnError, choose
 from ptekiln.files import short_path
@@ -27,7 +26,6 @@ _METHODS: dict[str, Callable[..., object]] = {
 
 
 def add_methods(env: Any) -> None:
-    SCons.Script.SetOption("max_drift", -1)  # otherwise SCons trusts the date of a file that is two days old
     for name, declare in _METHODS.items():
         env.AddMethod(_checked(name, declare), name)
 

@@ -2,9 +2,13 @@
 
 import json
 import os
+import shutil
+import signal
+import socket
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,6 +45,15 @@ class Result:
     def artifact(self, name, index=0):
         return self.folder / self.builds[index]["artifacts"][name]
 
+    def products(self, index=0):
+        """Every artifact's bytes."""
+        paths = dict(self.builds[index]["artifacts"])
+        paths |= {f"tosa{number}": path for number, path in enumerate(paths.pop("tosa"))}
+        return {name: (self.folder / path).read_bytes() for name, path in paths.items()}
+
+    def line(self, label):
+        return next(line for line in self.output.splitlines() if line.startswith(f"{label} "))
+
     def outputs(self, index=0):
         with np.load(self.folder / self.builds[index]["run"]["outputs"]) as saved:
             return [saved[f"output{n}"] for n in range(len(saved))]
@@ -58,19 +71,27 @@ class Project:
         path.write_text(textwrap.dedent(text).lstrip("\n"))
         return path
 
+    def edit(self, name, old, new):
+        """The file keeps its dates, as it would in a quick edit, or when it is copied back from a backup."""
+        path = self.folder / name
+        text, status = path.read_text(), path.stat()
+        assert old in text
+        path.write_text(text.replace(old, new, 1))
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
     def start(self, *arguments, **options):
         """With an SConstruct of the project's own this is `scons`, and otherwise `ptekiln`."""
         if (self.folder / "SConstruct").exists():
             command = [sys.executable, "-m", "SCons", "-Q"]
         else:
             command = [sys.executable, "-c", "from ptekiln.main import main; main()", "summary=summary.json"]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        return subprocess.Popen([*command, *arguments], cwd=self.folder, env=self.environment, **pipes, **options)
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | options
+        return subprocess.Popen([*command, *arguments], cwd=self.folder, env=self.environment, **pipes)
 
-    def call(self, *arguments):
+    def call(self, *arguments, **options):
         summary = self.folder / "summary.json"
         summary.unlink(missing_ok=True)
-        with self.start(*arguments) as process:
+        with self.start(*arguments, **options) as process:
             output, _ = process.communicate()
         builds = json.loads(summary.read_text())["builds"] if summary.exists() else []
         return Result(process.returncode, output, builds, self.folder)
@@ -80,8 +101,8 @@ class Project:
         assert result.status == 0, result.output
         return result
 
-    def refuse(self, *arguments):
-        result = self.call(*arguments)
+    def refuse(self, *arguments, **options):
+        result = self.call(*arguments, **options)
         assert result.status != 0, result.output
         assert "Traceback" not in result.output, result.output
         return result
@@ -93,3 +114,31 @@ class Project:
         result = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
         return result.stdout
+
+
+def copy_package(folder):
+    """For tests that edit it. Returns what belongs on the path."""
+    shutil.copytree(ROOT / "site_scons/ptekiln", folder / "ptekiln")
+    return folder
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def workers_in(runtime_folder):
+    """The process numbers of those that listen."""
+    found = []
+    for address in Path(runtime_folder).glob("*/*.sock"):
+        with socket.socket(socket.AF_UNIX) as probe:
+            if not probe.connect_ex(str(address)):
+                found.append(int(address.with_suffix(".pid").read_text()))
+    return found
+
+
+def stop_workers(runtime_folder):
+    for worker in workers_in(runtime_folder):
+        os.kill(worker, signal.SIGKILL)

@@ -49,5 +49,5 @@ def test_the_installed_command_builds_and_runs(tmp_path, repository, source):
     (next(environment.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     assert call(python, "-c", "import ptekiln; print(ptekiln.__file__)", cwd=tmp_path).startswith(str(environment))
 
-    call(environment / "bin/ptekiln", "model=add", "run=1", "summary=summary.json", cwd=tmp_path)
+    call(environment / "bin/ptekiln", "model=add", "run=1", "worker=0", "summary=summary.json", cwd=tmp_path)
     assert json.loads((tmp_path / "summary.json").read_text())["builds"][0]["run"]["passed"]

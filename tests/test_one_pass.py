@@ -13,7 +13,7 @@ SPLIT_MODEL = """
         def __init__(self):
             super().__init__()
             self.first, self.second = nn.Conv2d(3, 8, 3, padding=1), nn.Conv2d(8, 4, 1)
-            self.register_buffer("labels", torch.arange(4.0, dtype=torch.float64))
+            self.register_buffer("labels", torch.arange(4))
 
         def forward(self, x):
             return self.second(nn.functional.avg_pool2d(self.first(x).relu(), 4)), self.labels
@@ -85,10 +85,11 @@ def test_vela_and_pte_never_import_torch(project, built):
         sys.modules["torch"] = None
         from ptekiln.program import assemble, vela
         from ptekiln.target import TARGETS
+        from ptekiln.vela_settings import arm_config_path
 
         target = TARGETS[sys.argv[1]]
         shared = dict(lowered=next(Path().rglob("lowered.pte")), flags=target.vela_flags, streams=Path("streams.zip"))
-        vela.compile_partitions(**shared, tables=Path("tables.json"))
+        vela.compile_partitions(**shared, config=arm_config_path(), tables=Path("tables.json"))
         assemble.assemble(**shared, target=target.name, program=Path("again.pte"), needs=Path("needs.json"))
     """
     project.python(script, TARGETS[0])

@@ -25,7 +25,7 @@ def test_the_device_sees_what_float_pytorch_sees(tmp_path):
         weights = hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
     except OSError as error:
         pytest.skip(f"the Hugging Face hub cannot be reached: {error}")
-    photo = photograph("flower.jpg", 106)
+    photo = photograph("china.jpg", 106)
     np.save(tmp_path / "photo.npy", photo)
     np.save(tmp_path / "others.npy", [photograph(name, x) for name in ("china.jpg", "flower.jpg") for x in (0, 213)])
 
@@ -34,7 +34,7 @@ def test_the_device_sees_what_float_pytorch_sees(tmp_path):
     model = runpy.run_path(ROOT / "models/resnet18.py")["ModelUnderTest"]
     model.load_state_dict(load_file(weights))
     expected = model(torch.from_numpy(photo)[None]).argmax().item()
-    assert expected == 985  # "daisy"; the flower is a dahlia, which ImageNet lacks
+    assert expected == 442  # "bell cote": the photograph shows a tower of the Summer Palace
     assert result.outputs()[0].argmax() == expected
     assert f"top class {expected}, as in float" in result.output
     assert result.build["weights"] == {

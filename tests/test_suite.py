@@ -78,7 +78,7 @@ def test_stage_lines_are_aligned_and_the_tools_are_silent(suite):
     lines = [line for line in stages if not line.startswith("  ")]
     assert all(line.split()[0] in ALL_STAGES for line in lines)
     assert len({re.search(r"\d s\b", line).end() for line in lines}) == 1
-    assert sum("corstone-300" in line for line in lines) == 1  # one runtime for all
+    assert sum("runtime" in line for line in lines) == 1  # one runtime for all
 
 
 def test_the_runner_is_small(suite):

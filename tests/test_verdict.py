@@ -2,13 +2,12 @@
 
 import dataclasses
 import signal
-import time
 from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from project import TWO_LAYER_CNN, Project
+from project import TWO_LAYER_CNN, Project, wait_until
 from ptekiln.errors import KilnError
 from ptekiln.execution.check import check
 from ptekiln.program import pte
@@ -129,13 +128,6 @@ def emulators_in(folder):
         if b"qemu-system-arm" in command and bytes(folder) in command:
             found.append(process.name)
     return found
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

@@ -4,6 +4,7 @@ import shutil
 import sys
 import threading
 import time
+from collections.abc import Callable
 
 from ptekiln.errors import describe_os_error
 
@@ -40,11 +41,14 @@ class Console:
             self._status_shown = True
 
 
-class StageLine:
-    """Follows one running stage."""
+console = Console()
 
-    def __init__(self, console: Console, label: str, subject: str) -> None:
-        self._console, self._label, self._subject = console, label, subject
+
+class StageLine:
+    """Follows one running stage. `on_tick` may raise to end it."""
+
+    def __init__(self, label: str, subject: str, on_tick: Callable[[], None]) -> None:
+        self._label, self._subject, self._on_tick = label, subject, on_tick
         self._started = self._last_printed = time.monotonic()
         self._step = "starting"
 
@@ -52,18 +56,20 @@ class StageLine:
         self._step = step
 
     def warning(self, text: str) -> None:
-        self._console.print(f"warning: {self._subject}: {text}", error=True)
+        console.print(f"warning: {self._subject}: {text}", error=True)
 
     def tick(self) -> None:
+        self._on_tick()
         now = time.monotonic()
         if sys.stdout.isatty():
-            self._console.status(self._line(f"{self._step}..."))
+            console.status(self._line(f"{self._step}..."))
         elif now - self._last_printed >= _QUIET_SECONDS:
             self._last_printed = now
-            self._console.print(f"  ... {self._subject}: {self._step} ({now - self._started:.0f} s)")
+            console.print(f"  ... {self._subject}: {self._step} ({now - self._started:.0f} s)")
 
-    def finish(self, note: str) -> None:
-        self._console.print(self._line(note).rstrip())
+    def finish(self, note: str, reason: str | None = None) -> None:
+        first, newline, rest = note.partition("\n")
+        console.print(self._line(f"{first}{f' ({reason})' if reason else ''}{newline}{rest}"))
 
     def _line(self, note: str) -> str:
-        return f"{self._console.heading(self._label, self._subject)}  {time.monotonic() - self._started:5.1f} s  {note}"
+        return f"{console.heading(self._label, self._subject)}  {time.monotonic() - self._started:5.1f} s  {note}"

@@ -1,5 +1,6 @@
 """Files that appear whole or not at all, and whose bytes depend on their content alone."""
 
+import codecs
 import hashlib
 import io
 import json
@@ -9,7 +10,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ptekiln.errors import KilnError
+
 PACKAGE = Path(__file__).parent
+PARTIAL = ".partial"
+_TEXT_LIMIT = 1 << 20
 
 
 def write(path: Path, content: bytes | str) -> None:
@@ -19,7 +24,7 @@ def write(path: Path, content: bytes | str) -> None:
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{os.urandom(6).hex()}{PARTIAL}")  # machines may share the folder
     try:
         partial.write_bytes(data)
         partial.replace(path)
@@ -31,6 +36,15 @@ def write(path: Path, content: bytes | str) -> None:
 
 def write_json(path: Path, value: object) -> None:
     write(path, json.dumps(value, indent=1) + "\n")
+
+
+def read_text(path: Path) -> str:
+    """A small file of the user's, however their editor encodes it."""
+    if (size := path.stat().st_size) > _TEXT_LIMIT:
+        raise KilnError(f"{short_path(path)} has {size:,} bytes, and the limit for such a file is {_TEXT_LIMIT:,}")
+    data = path.read_bytes()
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_json(path: Path) -> Any:

@@ -13,6 +13,23 @@ def describe(build: _Build) -> str:
     return "\n".join([title, *(f"  {heading:<9} {text}" for heading, text in _rows(build))])
 
 
+def describe_change(before: _Build, after: _Build) -> str:
+    """Memory, cycles and accuracy against an earlier build of the same model and target."""
+    changes = []
+    for name, region in after["memory"].items():
+        if growth := region["used"] - before["memory"].get(name, {"used": 0})["used"]:
+            changes.append(f"{name} {'+' if growth > 0 else '-'}{format_size(abs(growth))}")
+    old, new = (build["vela_estimate"]["cycles"] for build in (before, after))
+    if old != new:
+        changes.append(f"cycles {new - old:+,}" + (f" ({new / old - 1:+.1%})" if old else ""))
+    was, now = _accuracy_figures(before), _accuracy_figures(after)
+    if was and now and was["error"] != now["error"]:
+        changes.append(f"largest error {was['error']:.2%} -> {now['error']:.2%}")
+    return (
+        f"change in {after['model']} on {after['target']}: {', '.join(changes) or 'none in memory, cycles or accuracy'}"
+    )
+
+
 def _rows(build: _Build) -> Iterator[tuple[str, str]]:
     for name, region in build.get("memory", {}).items():
         used, size = region["used"], region["size"]
@@ -22,11 +39,18 @@ def _rows(build: _Build) -> Iterator[tuple[str, str]]:
     yield "CPU", ", ".join(name.partition("::")[2].removesuffix(".out") for name in build["cpu_operators"]) or "nothing"
     if build["npu_partitions"]:
         yield "cycles", f"{estimate['cycles']:,} on the NPU, {estimate['seconds'] * 1000:,.3f} ms (Vela's estimate)"
+        if estimate["assumes_weights_in_sram"]:
+            yield "", f"it assumes the weights in SRAM, and this board keeps them in {estimate['weights_region']}"
     if reason := build["weights"]["fallback_reason"]:
         yield "weights", f"seeded, because {reason}"
-    if accuracy := build.get("run", build.get("check", {})).get("accuracy"):
+    if accuracy := _accuracy_figures(build):
         yield "accuracy", _accuracy(accuracy, build["weights"]["untrained"])
     yield "verdict", _verdict(build)
+
+
+def _accuracy_figures(build: _Build) -> Mapping[str, Any] | None:
+    figures: Mapping[str, Any] | None = build.get("run", build.get("check", {})).get("accuracy")
+    return figures
 
 
 def _accuracy(figures: Mapping[str, Any], untrained: bool) -> str:

@@ -18,13 +18,16 @@ class Target:
 
     @property
     def vela_flags(self) -> list[str]:
+        return self.flags_for("Arm/vela.ini", self.system_config, self.memory_mode)
+
+    def flags_for(self, config: str, system_config: str, memory_mode: str) -> list[str]:
         """In ExecuTorch's order, because a .pte stores them as text."""
         return [
             f"--accelerator-config={self.name}",
-            "--config=Arm/vela.ini",
+            f"--config={config}",
             "--output-format=raw",
-            f"--system-config={self.system_config}",
-            f"--memory-mode={self.memory_mode}",
+            f"--system-config={system_config}",
+            f"--memory-mode={memory_mode}",
         ]
 
 

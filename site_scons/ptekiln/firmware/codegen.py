@@ -63,4 +63,4 @@ def _render(templates: dict[Path, Path], **values: object) -> None:
         undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
     for output, template in templates.items():
-        files.write(output, jinja.from_string(template.read_text(encoding="utf-8-sig")).render(values))
+        files.write(output, jinja.from_string(files.read_text(template)).render(values))

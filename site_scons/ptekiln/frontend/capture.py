@@ -1,14 +1,12 @@
-"""CAPTURE: export the model, and reduce it to a digest that ignores how its source is written."""
+"""CAPTURE: export the model, and reduce it to digests that the next stage depends on."""
 
-import hashlib
 import io
 import logging
-import random
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from types import ModuleType
 
-import numpy as np
 import torch
 from torch import nn
 from torch.export import ExportedProgram
@@ -16,10 +14,11 @@ from torch.export.graph_signature import TensorArgument
 
 from ptekiln import files
 from ptekiln.errors import KilnError
+from ptekiln.frontend.dependencies import Dependencies
+from ptekiln.frontend.digests import graph_digest, inputs_digest, weights_digest
 from ptekiln.frontend.tensors import spec_of
-from ptekiln.frontend.user_code import blamed_on_model, import_model_file, tracing
+from ptekiln.frontend.user_code import blamed_on_model, import_model_file, repeatable_randomness
 from ptekiln.frontend.weights import apply_weights
-from ptekiln.trace import Trace
 from ptekiln.units import count
 from ptekiln.weights_source import Provenance, named_source
 
@@ -27,44 +26,55 @@ log = logging.getLogger(__name__)
 
 
 def capture(
-    *, source: Path, weights: Path | str | None, exported: Path, digest: Path, provenance: Path, trace: Path
+    *,
+    source: Path,
+    weights: Path | str | None,
+    exported: Path,
+    digests: Sequence[Path],
+    provenance: Path,
+    discovered: Path,
 ) -> str:
-    _make_repeatable()
-    opened = Trace()
+    torch.set_num_threads(1)  # the thread count changes the order of float sums
+    dependencies = Dependencies()
+    try:
+        program, origin = _export(source, weights, dependencies)
+    finally:  # a watch must know these even after a failure
+        files.write_json(discovered, dependencies.fingerprints())
+    _require_tensor_outputs(program)
+
+    archive = io.BytesIO()
+    with blamed_on_model("torch.export cannot save the model"):
+        torch.export.save(program, archive)
+    files.write(exported, archive.getvalue())
+    for path, digest in zip(digests, (graph_digest, weights_digest, inputs_digest), strict=True):
+        files.write(path, digest(program) + "\n")
+    files.write_json(provenance, asdict(origin))
+    parameters = sum(parameter.numel() for parameter in program.parameters())
+    return f"{count(parameters, 'parameter')}, weights: {origin.source}" if parameters else "no parameters"
+
+
+def _export(source: Path, weights: Path | str | None, dependencies: Dependencies) -> tuple[ExportedProgram, Provenance]:
     log.info("loading the model")
-    with tracing(opened):
+    with repeatable_randomness(), dependencies.watching_installed_packages(), dependencies.watching():
         module = import_model_file(source)
     model, inputs = _model_and_inputs(module, source)
+    declared = getattr(module, "ModelDepends", ())
+    for name in declared if isinstance(declared, list | tuple) else [declared]:
+        dependencies.add_tree(source.parent / str(name))
 
     origin = Provenance("the model's own")
     if weights is not None:
         origin = apply_weights(model, inputs, weights, may_fall_back=False)
-    elif declared := getattr(module, "ModelWeights", None):
-        weights = named_source(str(declared)) or source.parent / str(declared)
+    elif own := getattr(module, "ModelWeights", None):
+        weights = named_source(str(own)) or source.parent / str(own)
         if isinstance(weights, Path):
-            opened.add(weights)
+            dependencies.add(weights)
         origin = apply_weights(model, inputs, weights, may_fall_back=True)
 
     log.info("exporting")
-    archive = io.BytesIO()
-    with blamed_on_model("torch.export cannot capture the model"):
-        with tracing(opened):  # forward() may import a module or read a file
-            program = torch.export.export(model, inputs, strict=False)
-        torch.export.save(program, archive)
-    _require_tensor_outputs(program)
-    files.write(exported, archive.getvalue())
-    files.write(digest, _digest(program) + "\n")
-    files.write_json(provenance, asdict(origin))
-    opened.save(trace)
-    parameters = sum(parameter.numel() for parameter in model.parameters())
-    return f"{count(parameters, 'parameter')}, weights: {origin.source}" if parameters else "no parameters"
-
-
-def _make_repeatable() -> None:
-    random.seed(0)
-    np.random.seed(0)
-    torch.manual_seed(0)
-    torch.set_num_threads(1)  # the thread count changes the order of float sums
+    # forward() may import a module or read a file, too.
+    with blamed_on_model("torch.export cannot capture the model"), repeatable_randomness(), dependencies.watching():
+        return torch.export.export(model, inputs, strict=False), origin
 
 
 def _model_and_inputs(module: ModuleType, source: Path) -> tuple[nn.Module, tuple[torch.Tensor, ...]]:
@@ -90,16 +100,3 @@ def _require_tensor_outputs(program: ExportedProgram) -> None:
     outputs = [spec.arg for spec in program.graph_signature.output_specs]
     if not outputs or not all(isinstance(output, TensorArgument) for output in outputs):
         raise KilnError("the model returns something other than tensors", "return a tensor, or a tuple or dict of them")
-
-
-def _digest(program: ExportedProgram) -> str:
-    """The saved archive will not do: it holds source lines and paths."""
-    digest = hashlib.sha256(f"{program.graph}{program.graph_signature}{program.call_spec}".encode())
-    for name, module in program.graph_module.named_modules():
-        if name and isinstance(module, torch.fx.GraphModule):
-            digest.update(f"{name}{module.graph}".encode())
-    inputs, _ = program.example_inputs
-    for name, tensor in [*program.state_dict.items(), *program.constants.items(), *enumerate(inputs)]:
-        digest.update(f"{name}{tensor.dtype}{tensor.shape}{tensor.stride()}".encode())
-        digest.update(tensor.detach().contiguous().reshape(-1).view(torch.uint8).numpy().data)
-    return digest.hexdigest()

@@ -1,7 +1,6 @@
 """LOWER: quantize, partition and lower to TOSA, then run each level on the example inputs."""
 
 import logging
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from ptekiln.frontend.user_code import blamed_on_model
 from ptekiln.program import pte
 from ptekiln.program.reference import Reference
 from ptekiln.samples import read_calibration
-from ptekiln.trace import Trace
 from ptekiln.units import count
 
 log = logging.getLogger(__name__)
@@ -30,7 +28,7 @@ def lower(
     delegate: bool,
     lowered: Path,
     reference: Path,
-    trace: Path,
+    tosa: Path,
 ) -> str:
     torch.set_num_threads(1)  # the thread count changes the order of float sums, and with it the scales
     log.info("loading the exported model")
@@ -57,15 +55,7 @@ def lower(
     lowered_outputs = interpreter.run(inputs)
     Reference(inputs, float_outputs, lowered_outputs, quantized_outputs, interpreter.exchanges).save(reference)
     files.write(lowered, data)
-    Trace(_write_tosa(graph.payloads, lowered.parent / "tosa")).save(trace)
+    for index, partition in enumerate(graph.payloads):  # for the user's own tools
+        files.write(tosa / f"partition{index}.tosa", partition)
     number_format = f"int8 from {count(len(samples), 'calibration sample')}" if quantize else "not quantized"
     return f"{number_format}, {count(len(graph.payloads), 'NPU partition')}"
-
-
-def _write_tosa(graphs: Sequence[bytes], folder: Path) -> list[Path]:
-    """For the user's own tools. Their number is not known beforehand, so they are traced, not declared."""
-    shutil.rmtree(folder, ignore_errors=True)
-    paths = [folder / f"partition{index:0{len(str(len(graphs) - 1))}}.tosa" for index in range(len(graphs))]
-    for path, graph in zip(paths, graphs, strict=True):
-        files.write(path, graph)
-    return paths

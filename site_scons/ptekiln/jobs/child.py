@@ -1,64 +1,93 @@
-"""The child's side of a job: read the request, call the stage, send back what happens."""
+"""The process that runs one job: it takes the caller's surroundings, calls the stage, and sends back what happens."""
 
+import contextlib
 import importlib
 import json
 import logging
 import os
 import pickle
 import signal
+import socket
 import sys
+import tempfile
 import threading
 import traceback
-from typing import TextIO
+from typing import NoReturn
 
 from ptekiln.errors import KilnError, describe_os_error
+from ptekiln.jobs.protocol import Request
 
 
 class _Messages(logging.Handler):
-    def __init__(self, pipe: TextIO) -> None:
+    def __init__(self, connection: socket.socket) -> None:
         super().__init__()
-        self._pipe = pipe
+        self._connection = connection
 
     def emit(self, record: logging.LogRecord) -> None:
         self.send("warning" if record.levelno >= logging.WARNING else "progress", record.getMessage())
 
     def send(self, kind: str, text: str) -> None:
-        print(json.dumps([kind, text]), file=self._pipe, flush=True)
+        self._connection.sendall(json.dumps([kind, text]).encode() + b"\n")
 
 
-def main() -> None:
-    messages = _Messages(os.fdopen(int(sys.argv[2]), "w"))
-    del sys.argv[1:]  # a model file may parse its arguments
+def main(descriptor: int) -> NoReturn:
+    """The process must already lead its own group."""
+    try:
+        connection = socket.socket(fileno=descriptor)
+        connection.set_inheritable(False)
+        os.register_at_fork(after_in_child=connection.close)  # or a model's own forks would hide our death
+        messages = _Messages(connection)
+        messages.send("started", str(os.getpid()))
+        with connection.makefile("rb") as stream:
+            request = pickle.load(stream)
+        lifeline = threading.Thread(target=_die_when_closed, args=[connection], daemon=True)
+        lifeline.start()
+        messages.send(*_perform(request, messages))
+        lifeline.join()  # so that our number still names our group when the build ends it
+    finally:
+        os._exit(1)
+
+
+def _perform(request: Request, messages: _Messages) -> tuple[str, str]:
     logger = logging.getLogger("ptekiln")
     logger.setLevel(logging.INFO)
     logger.addHandler(messages)
     logger.propagate = False
-
-    function, arguments = pickle.load(sys.stdin.buffer)
-    _die_with_parent()
-    module, name = function.split(":")
+    module, name = request.function.split(":")
     try:
-        outcome = "done", getattr(importlib.import_module(module), name)(**arguments)
+        _adopt_surroundings(request)
+        return "done", getattr(importlib.import_module(module), name)(**request.arguments)
     except KilnError as error:
-        if error.__cause__:
-            traceback.print_exception(error.__cause__)
-        outcome = "error", str(error)
+        _log(error.__cause__)
+        return "error", str(error)
     except OSError as error:
-        traceback.print_exc()
-        outcome = "error", describe_os_error(error)
+        _log(error)
+        return "error", describe_os_error(error)
     except Exception:
-        outcome = "error", f"this is a bug in ptekiln\n{traceback.format_exc()}"
-    messages.send(*outcome)
-    os._exit(0)  # unloading torch takes a second
+        return "error", f"this is a bug in ptekiln\n{traceback.format_exc()}"
 
 
-def _die_with_parent() -> None:
-    """The parent holds our standard input open for as long as it lives, however it ends."""
-    lifeline = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+def _adopt_surroundings(request: Request) -> None:
+    os.chdir(request.folder)
+    os.umask(request.umask)
+    os.environ.clear()
+    os.environ.update(request.environment)
+    tempfile.tempdir = None
+    importlib.invalidate_caches()
+    del sys.argv[1:]  # a model file may parse its arguments
+    with request.log.open("ab") as log:
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
 
-    def watch() -> None:
-        os.read(lifeline, 1)
-        os.killpg(0, signal.SIGKILL)
 
-    threading.Thread(target=watch, daemon=True).start()
+def _log(error: BaseException | None) -> None:
+    if error:
+        with contextlib.suppress(OSError):  # the disk may be full
+            traceback.print_exception(error)
+
+
+def _die_when_closed(connection: socket.socket) -> None:
+    """The build's end closes when it ends, however that happens."""
+    with contextlib.suppress(OSError):
+        connection.recv(1)
+    os.killpg(0, signal.SIGKILL)

@@ -18,11 +18,12 @@ from ptekiln.program import pte
 from ptekiln.program.estimates import total_cycles
 from ptekiln.program.payload import Payload, Port
 from ptekiln.units import count
+from ptekiln.vela_settings import plain_config
 
 log = logging.getLogger(__name__)
 
 
-def compile_partitions(*, lowered: Path, flags: Sequence[str], streams: Path, tables: Path) -> str:
+def compile_partitions(*, lowered: Path, config: Path, flags: Sequence[str], streams: Path, tables: Path) -> str:
     graphs = pte.read(lowered.read_bytes()).payloads
     payloads, partitions = {}, []
     for index, tosa in enumerate(graphs):
@@ -30,7 +31,9 @@ def compile_partitions(*, lowered: Path, flags: Sequence[str], streams: Path, ta
         with tempfile.TemporaryDirectory(prefix="ptekiln-") as name:
             folder = Path(name)
             (folder / "out.tosa").write_bytes(tosa)
-            _run_vela([*flags, "--verbose-performance", f"--output-dir={folder}", str(folder / "out.tosa")], index)
+            (folder / "vela.ini").write_text(plain_config(config), encoding="utf-8")
+            local = [f"--config={folder / 'vela.ini'}" if flag.startswith("--config=") else flag for flag in flags]
+            _run_vela([*local, "--verbose-performance", f"--output-dir={folder}", str(folder / "out.tosa")], index)
             payloads[f"partition{index}"] = _read_payload(folder / "out_vela.npz").pack()
             (summary,) = _read_table(next(folder.glob("out_summary_*.csv")))
             partitions.append({"summary": summary, "layers": _read_table(folder / "out_per-layer.csv")})

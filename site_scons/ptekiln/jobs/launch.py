@@ -1,0 +1,140 @@
+"""Run a job in a fork of the worker or in a new process, and follow it to its end."""
+
+import contextlib
+import json
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+from ptekiln.errors import KilnError
+from ptekiln.jobs import worker_client
+from ptekiln.jobs.protocol import Request, job_environment, python_command
+
+_TICK_SECONDS = 0.1
+_WORKER_START_SECONDS = 90  # long enough to import torch on a busy machine
+_UMASK = os.umask(0o077)  # reading it means setting it, which is safe only before there are threads
+os.umask(_UMASK)
+
+
+class Listener(Protocol):
+    def progress(self, step: str) -> None: ...
+    def warning(self, text: str) -> None: ...
+    def tick(self) -> None:
+        """Called several times a second. It may raise to end the job."""
+
+
+def run_job(function: str, arguments: dict[str, object], log: Path, listener: Listener, *, warm: bool) -> str:
+    """Returns the job's note."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    log.write_bytes(b"")
+    request = Request(function, arguments, log, Path.cwd(), job_environment(), _UMASK)
+    note = _in_worker(request, listener) if warm else None
+    return _in_new_process(request, listener) if note is None else note
+
+
+def _in_worker(request: Request, listener: Listener) -> str | None:
+    listener.progress("importing torch")
+    try:
+        for _ in range(2):  # an outdated worker ends instead of answering, and the next call starts a new one
+            with worker_client.connect(request.environment) as connection, contextlib.suppress(_NeverStarted):
+                return _converse(connection, request, listener, start_seconds=_WORKER_START_SECONDS)
+        problem = "it did not start"
+    except _Vanished:
+        problem = "it died"
+    except TimeoutError:
+        problem = "it does not answer"
+        worker_client.stop()
+    except OSError as error:
+        problem = str(error)
+    listener.warning(f"going on without the worker: {problem}")
+    return None
+
+
+def _in_new_process(request: Request, listener: Listener) -> str:
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs, request.log.open("ab") as output:
+            process = subprocess.Popen(
+                python_command("ptekiln.jobs.child", theirs.fileno()),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+                env=request.environment,
+            )
+        try:
+            with contextlib.suppress(_NeverStarted, _Vanished):
+                return _converse(ours, request, listener, start_seconds=None)
+            status = process.wait()
+        finally:
+            process.kill()
+            process.wait()
+    if status == -signal.SIGKILL:
+        raise KilnError("the stage was killed", "the system does that when memory runs out: try fewer jobs (-j)")
+    ending = f"signal {signal.Signals(-status).name}" if status < 0 else f"exit status {status}"
+    raise KilnError(
+        f"the stage ended early, with {ending}", *request.log.read_text(errors="replace").splitlines()[-10:]
+    )
+
+
+class _NeverStarted(Exception):
+    pass
+
+
+class _Vanished(Exception):
+    pass
+
+
+def _converse(connection: socket.socket, request: Request, listener: Listener, start_seconds: float | None) -> str:
+    group, began = None, time.monotonic()
+    try:
+        for kind, text in _messages(connection):
+            match kind:
+                case "started":
+                    group = int(text)
+                    connection.settimeout(None)
+                    with contextlib.suppress(ConnectionError):
+                        connection.sendall(pickle.dumps(request))
+                case "done":
+                    return text
+                case "error":
+                    raise KilnError(text)
+                case "progress":
+                    listener.progress(text)
+                case "warning":
+                    listener.warning(text)
+            listener.tick()
+            if start_seconds and not group and time.monotonic() - began > start_seconds:
+                raise TimeoutError
+        raise _Vanished if group else _NeverStarted
+    finally:
+        if group:  # the process leads a group, so this also ends whatever it started
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, signal.SIGKILL)
+
+
+def _messages(connection: socket.socket) -> Iterator[tuple[str, str]]:
+    """With an empty one whenever the job is silent for a moment."""
+    pending = b""
+    while True:
+        connection.settimeout(_TICK_SECONDS)
+        try:
+            received = connection.recv(1 << 16)
+        except TimeoutError:
+            yield "", ""
+            continue
+        except ConnectionError:
+            return
+        if not received:
+            return
+        *lines, pending = (pending + received).split(b"\n")
+        for line in lines:
+            kind, text = json.loads(line)
+            yield kind, text

@@ -1,0 +1,39 @@
+"""What passes between the build and a job's process.
+
+They share one socket. The build sends a pickled `Request`, and then keeps the socket open for as long as it wants the
+job. The process answers with lines of JSON, each a kind and a text.
+"""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ptekiln.files import PACKAGE
+
+# Imports this very package, installed or not, without leaving the package's neighbours first on the path.
+_BOOTSTRAP = "import sys; sys.path.insert(0, sys.argv[1]); import {0}; del sys.path[0]; {0}.main(int(sys.argv[2]))"
+
+
+@dataclass(frozen=True)
+class Request:
+    function: str  # as in "ptekiln.program.vela:compile_partitions"
+    arguments: dict[str, object]
+    log: Path
+    folder: Path
+    environment: dict[str, str]
+    umask: int
+
+
+def python_command(module: str, descriptor: int) -> list[str]:
+    """Calls the module's `main` with a socket that it inherits."""
+    return [sys.executable, "-P", "-u", "-c", _BOOTSTRAP.format(module), str(PACKAGE.parent), str(descriptor)]
+
+
+def job_environment() -> dict[str, str]:
+    environment = os.environ | {"PYTHONHASHSEED": "0"}  # the order of TOSA operators depends on it
+    if search_path := environment.get("PYTHONPATH"):  # the worker starts in another folder
+        environment["PYTHONPATH"] = os.pathsep.join(
+            str(Path(part).absolute()) for part in search_path.split(os.pathsep)
+        )
+    return environment

@@ -1,0 +1,89 @@
+"""Board files and Vela configurations."""
+
+import pytest
+
+from project import ROOT
+from ptekiln.errors import KilnError
+from ptekiln.firmware.board import read_board
+from ptekiln.target import TARGETS
+from ptekiln.vela_settings import arm_config_path, resolve_settings
+
+BOARD = (ROOT / "targets/corstone-300.toml").read_text()
+VENDOR_INI = """
+[System_Config.Mine]
+axi0_port=Sram
+axi1_port=OffChipFlash
+[Memory_Mode.Base]
+const_mem_area=Axi1 ; in flash
+arena_mem_area=Axi0
+cache_mem_area=Axi0
+[Memory_Mode.AllSram]
+inherit=Memory_Mode.Base
+const_mem_area=Axi0
+[Memory_Mode.Loop]
+inherit=Memory_Mode.Loop
+"""
+AS_SAVED = [
+    lambda text: text.encode(),
+    lambda text: text.replace("\n", "  \r\n").encode("utf-8-sig"),
+    lambda text: text.encode("utf-16"),
+]
+
+
+@pytest.mark.parametrize("save", AS_SAVED)
+def test_a_board_as_editors_save_it(tmp_path, save):
+    (tmp_path / "b.toml").write_bytes(save(BOARD))
+    board = read_board(tmp_path / "b.toml", "b")
+    assert (board.npu_irq, board.stack_size) == (56, 16384)
+    assert (board.region_of("scratch").origin, board.region_of("scratch").size) == (0x31000000, 2097152)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("format = 1", "format = 2", "it has format 2, and this version reads format 1"),
+        ("stack =", "stak =", "did you mean 'stack'"),
+        ('"16 KiB"', '"16 KB"', "stack is '16 KB'; it must be a size"),
+        ('"cortex-m55"', '"cortex-m55 -O0"', "it must be a value of -mcpu"),
+        (", irq = 56", "", "npu.irq is missing"),
+        ("0x3100_0000", "0x3100_0004", "a multiple of 16"),
+        ("0x3100_0000", "0x3007_0000", "dtcm ends at 0x30080000, inside sram"),
+        ('"256 MiB"', '"4096 MiB"', "ddr ends past 4 GiB"),
+        ('["scratch"]', '["scratch", "arena"]', "exactly one region must hold 'arena'"),
+        (', npu_port = "axi0"', "", "sram holds 'scratch', which the NPU must reach"),
+        ("itcm =", '"it cm" =', "may hold only letters"),
+        ("[regions]", "[regions", r"at line \d+"),
+    ],
+)
+def test_a_bad_board(tmp_path, old, new, message):
+    (tmp_path / "b.toml").write_text(BOARD.replace(old, new))
+    with pytest.raises(KilnError, match=rf"b\.toml: .*{message}"):
+        read_board(tmp_path / "b.toml", "b")
+
+
+def resolve(config, system_config=None, memory_mode=None):
+    return resolve_settings(TARGETS["ethos-u55-128"], config, config.name, system_config, memory_mode, ())
+
+
+@pytest.mark.parametrize("save", AS_SAVED)
+def test_a_vendors_configuration(tmp_path, save):
+    (tmp_path / "v.ini").write_bytes(save(VENDOR_INI))
+    assert not resolve(tmp_path / "v.ini", "mine", "base").weights_in_sram
+    settings = resolve(tmp_path / "v.ini", "mine", "allsram")
+    assert settings.weights_in_sram and settings.flags[-2:] == ("--system-config=Mine", "--memory-mode=AllSram")
+
+
+def test_settings_that_cannot_work(tmp_path):
+    (tmp_path / "v.ini").write_text(VENDOR_INI)
+    (tmp_path / "not.ini").write_text("hello")
+    (tmp_path / "huge.ini").write_bytes(bytes(2**20 + 1))
+    for arguments, message in [
+        ([arm_config_path(), "Ethos_U65_High_End"], "is for the Ethos-U65, not ethos-u55-128"),
+        ([arm_config_path(), None, "Dedicated_Sram_384KB"], "keeps a cache apart from the arena"),
+        ([tmp_path / "v.ini"], "choose from: Mine"),
+        ([tmp_path / "v.ini", "Mine", "Loop"], "leads back to it"),
+        ([tmp_path / "not.ini"], "not a Vela configuration file"),
+        ([tmp_path / "huge.ini"], "the limit for such a file is 1,048,576"),
+    ]:
+        with pytest.raises(KilnError, match=message):
+            resolve(*arguments)
