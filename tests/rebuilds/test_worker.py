@@ -78,7 +78,12 @@ def test_it_restarts_when_code_changes(project, package, runtime, change):
 def test_the_build_goes_on_when_it_dies(project, runtime):
     report(project)
     (worker,) = workers_in(runtime)
-    waiting = f"import os, time\nif os.getppid() == {worker}:\n    print(os.getpid(), file=open('job', 'w'))\n    time.sleep(600)"
+    waiting = f"""
+        import os, time
+        if os.getppid() == {worker}:
+            print(os.getpid(), file=open("job", "w"))
+            time.sleep(600)
+    """
     project.write("wait.py", waiting)
     project.edit("net.py", "import os", "import os, wait")
     with project.start("model=net.py") as build:
