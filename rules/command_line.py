@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import SCons.Errors
-import SCons.SConsign
 import SCons.Script
 
 from ptekiln.console import console
 from ptekiln.errors import KilnError
 from ptekiln.rules import arguments
 from ptekiln.rules.action import is_building
+from ptekiln.rules.signatures import keep_signatures_in
 from ptekiln.rules.stage import actions_behind
 from ptekiln.rules.variables import VARIABLES, help_text, read_variables
 from ptekiln.rules.workspace import claim
@@ -64,7 +64,7 @@ def command_line() -> Iterator[CommandLine]:
             _watch(values, summary)
         if is_building() or (SCons.Script.GetOption("clean") and build_dir.is_dir()):
             claim(build_dir)  # before SCons reads its signatures, or the build that ends last would erase the other's
-        SCons.SConsign.File(str(build_dir / ".sconsign"))
+        keep_signatures_in(build_dir)
     except (KilnError, SCons.Errors.StopError, OSError) as error:
         # The DSL names the SConstruct's line, which tells nothing to someone who typed a variable.
         console.error(error.__cause__ if isinstance(error, SCons.Errors.StopError) else error)

@@ -25,7 +25,8 @@ def watch(
     actions: Sequence[Action], folders: Sequence[Path], variables: Sequence[str], summary: Path | None
 ) -> NoReturn:
     """Each build is a new SCons, so none inherits another's graph or its failure."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for ending in (signal.SIGINT, signal.SIGTERM):  # a shell's background job starts with the first one ignored
+        signal.signal(ending, signal.default_int_handler)
     sources = [node.abspath for action in actions for node in action.sources if not action_of(node)]
     lists = [Path(action.discovered.abspath) for action in actions if action.discovered]
     last_good: dict[int, Any] = {}

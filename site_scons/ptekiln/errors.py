@@ -1,6 +1,7 @@
 """Failures that the user can act on. Any other exception is a bug, and keeps its traceback."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 
 
@@ -24,7 +25,8 @@ def choose(kind: str, given: str, choices: Iterable[str]) -> str:
 
 def describe_os_error(error: OSError) -> str:
     """A full disk or a missing permission is the user's to mend, so it reads like a `KilnError`."""
-    return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    advice = "\n  free some space, and build again" if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+    return (f"{error.filename}: " if error.filename else "") + (error.strerror or str(error)) + advice
 
 
 def summarize(error: BaseException) -> str:
