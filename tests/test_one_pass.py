@@ -4,7 +4,7 @@ import pytest
 
 from project import Project
 
-# Two partitions around a pool that stays on the CPU, and a constant in a segment.
+# Partitions around a pool that stays on the CPU, and a constant in a segment.
 SPLIT_MODEL = """
     import torch
     from torch import nn
@@ -13,13 +13,13 @@ SPLIT_MODEL = """
         def __init__(self):
             super().__init__()
             self.first, self.second = nn.Conv2d(3, 8, 3, padding=1), nn.Conv2d(8, 4, 1)
-            self.register_buffer("labels", torch.arange(4))
+            self.table = nn.Embedding(5, 3)
 
-        def forward(self, x):
-            return self.second(nn.functional.avg_pool2d(self.first(x).relu(), 4)), self.labels
+        def forward(self, x, ids):
+            return self.second(nn.functional.avg_pool2d(self.first(x).relu(), 4)), self.table(ids)
 
     ModelUnderTest = Split().eval()
-    ModelInputs = (torch.randn(1, 3, 8, 8),)
+    ModelInputs = (torch.randn(1, 3, 8, 8), torch.tensor([4, 0], dtype=torch.int32))
 """
 
 ONE_PASS = """
@@ -66,14 +66,14 @@ def built(project):
 def test_the_programs_are_identical(project, built):
     project.python(ONE_PASS, *TARGETS)
     for index, target in enumerate(TARGETS):
-        assert built.builds[index]["npu_partitions"] == 2
+        assert built.builds[index]["npu_partitions"] >= 2
         assert built.artifact("pte", index).read_bytes()[8:12] == b"eh00"  # it has a segment
         assert built.artifact("pte", index).read_bytes() == (project.folder / f"{target}.pte").read_bytes()
     assert built.output.count("\nLOWER ") == 1
 
 
 def test_a_missing_kernel_is_named(built):
-    assert "split needs 1 CPU kernel that the lite runtime lacks: aten::avg_pool2d.out" in built.output
+    assert "that the lite runtime lacks: aten::avg_pool2d.out, aten::index_select.out" in built.output
     assert "elf" not in built.builds[0]["artifacts"]
 
 

@@ -55,7 +55,7 @@ def _run_vela(arguments: list[str], partition: int) -> None:
             print(error)
     print(output.getvalue())
     if status:
-        raise KilnError(f"Vela could not compile partition {partition}", *output.getvalue().strip().splitlines()[-1:])
+        raise KilnError(f"Vela could not compile partition {partition}", *output.getvalue().strip().splitlines()[-3:])
 
 
 def _read_payload(path: Path) -> Payload:
