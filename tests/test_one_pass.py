@@ -15,11 +15,12 @@ SPLIT_MODEL = """
             self.first, self.second = nn.Conv2d(3, 8, 3, padding=1), nn.Conv2d(8, 4, 1)
             self.table = nn.Embedding(5, 3)
 
-        def forward(self, x, ids):
-            return self.second(nn.functional.avg_pool2d(self.first(x).relu(), 4)), self.table(ids)
+        def forward(self, tokens):
+            x = self.table(tokens).view(1, 3, 8, 8)
+            return self.second(nn.functional.avg_pool2d(self.first(x).relu(), 4))
 
     ModelUnderTest = Split().eval()
-    ModelInputs = (torch.randn(1, 3, 8, 8), torch.tensor([4, 0], dtype=torch.int32))
+    ModelInputs = (torch.randint(0, 5, (1, 64)),)
 """
 
 ONE_PASS = """
