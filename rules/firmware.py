@@ -15,6 +15,7 @@ from ptekiln.freshness.versions import compiler_version
 from ptekiln.programs import COMPILER
 from ptekiln.rules import arguments
 from ptekiln.rules.arguments import PathLike
+from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.program import Program
 from ptekiln.rules.stage import graph, stage
 from ptekiln.rules.workspace import Workspace
@@ -23,13 +24,16 @@ BUILD_TYPES = ("Release", "Debug", "RelWithDebInfo")
 
 
 @dataclass(frozen=True)
-class Firmware:
+class Firmware(Nodes):
     program: Program
     header: File
     elf: File
     map: File
     _board: Board
     _memory: File
+
+    def main_files(self) -> list[File]:
+        return [self.elf]
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ def declare_firmware(
     program = arguments.record("Firmware", program, Program, "Pte")
     choose("pte_placement", pte_placement, ["elf"])
     is_builtin = isinstance(board, str) and arguments.is_bare_name(board)
-    board_file = arguments.source_file("board", builtin_board(str(board)) if is_builtin else board, [".toml"])
+    board_file = arguments.settings_file("board", builtin_board(str(board)) if is_builtin else board, [".toml"])
     hardware = read_board(Path(board_file.abspath), arguments.plain_name(Path(board_file.name).stem))
     workspace, names = program.model._workspace, {"name": program.model.name, "target": program.target}
     build_type = choose("build_type", build_type, BUILD_TYPES)

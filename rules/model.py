@@ -8,10 +8,11 @@ from typing import Any
 from SCons.Node.FS import File
 
 from ptekiln.errors import KilnError, choose
-from ptekiln.files import PACKAGE, short_path
+from ptekiln.files import PACKAGE, short_path, walk
 from ptekiln.freshness.cache import Cache
 from ptekiln.rules import arguments
 from ptekiln.rules.arguments import PathLike
+from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.stage import graph, stage
 from ptekiln.rules.workspace import Workspace, require_build_folder, require_folder, worker_by_default
 from ptekiln.weights_source import named_source
@@ -21,14 +22,18 @@ _WEIGHT_SUFFIXES = (".pt", ".pth", ".safetensors")
 
 
 @dataclass(frozen=True)
-class Model:
+class Model(Nodes):
     name: str
     _digests: list[File]
     _exported: File
     _provenance: File
+    _input_names: File
     _calibration: list[list[File]]
     _workspace: Workspace
     _choices: tuple[object, ...]
+
+    def main_files(self) -> list[File]:
+        return self._digests
 
 
 def builtin_models() -> list[str]:
@@ -62,7 +67,7 @@ def declare_model(
 
     workspace = _workspace(build_dir, cache, worker)
     folder = workspace.root.Dir("captured").Dir(arguments.variant(name, choices))
-    *digests, exported, provenance, _ = stage(
+    *digests, exported, provenance, input_names, _ = stage(
         workspace,
         "CAPTURE",
         name,
@@ -74,13 +79,14 @@ def declare_model(
             "digests": [folder.File(f"{part}.digest") for part in ("graph", "weights", "inputs")],
             "exported": folder.File("exported.pt2"),
             "provenance": folder.File("weights.json"),
+            "input_names": folder.File("input_names.json"),
             "discovered": folder.File("discovered.json"),
         },
         packages=["torch", "numpy"],
     )
     samples = [_samples(entry) for entry in arguments.listed(calibration)]
     choices += _as_choices("calibration", calibration)
-    return Model(name, digests, exported, provenance, samples, workspace, tuple(choices))
+    return Model(name, digests, exported, provenance, input_names, samples, workspace, tuple(choices))
 
 
 def _builtin(name: str) -> str:
@@ -102,13 +108,13 @@ def _workspace(build_dir: PathLike, cache: PathLike | None, worker: object) -> W
     )
 
 
-def _as_choices(variable: str, given: PathLike | Sequence[PathLike] | None) -> list[str]:
-    return [f"{variable}={short_path(arguments.location(entry))}" for entry in arguments.listed(given)]
+def _as_choices(variable: str, given: PathLike | Sequence[PathLike] | None) -> list[object]:
+    return [choice for entry in arguments.listed(given) for choice in (variable, arguments.location(entry))]
 
 
 def _files_in(entry: PathLike) -> list[File]:
     folder = arguments.location(entry)
-    paths = [path for path in sorted(folder.rglob("*")) if path.is_file()] if folder.is_dir() else [folder]
+    paths: Sequence[PathLike] = [path for path in walk(folder) if path.is_file()] if folder.is_dir() else [entry]
     return [arguments.source_file("depends", path) for path in paths]
 
 

@@ -11,6 +11,7 @@ from ptekiln.errors import KilnError
 from ptekiln.rules import arguments
 from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.model import Model
+from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.stage import graph, stage
 from ptekiln.target import DEFAULT_TARGET, Target, find_target
 from ptekiln.vela_settings import ARM_CONFIG, VelaSettings, arm_config_path, resolve_settings
@@ -19,7 +20,7 @@ _LOWERING_PACKAGES = ["torch", "torchao", "executorch", "tosa-tools"]
 
 
 @dataclass(frozen=True)
-class Program:
+class Program(Nodes):
     model: Model
     target: str
     pte: File
@@ -31,6 +32,9 @@ class Program:
     _lowered: File
     _reference: File
     _tosa: Dir
+
+    def main_files(self) -> list[File]:
+        return [self.pte, self.check] if self.check else [self.pte]
 
     @property
     def _subject(self) -> str:
@@ -56,6 +60,7 @@ def declare_program(
     choices = [*model._choices, *(f"{step}=0" for step, wanted in steps.items() if not wanted)]
 
     folder = workspace.root.Dir("lowered").Dir(npu.family).Dir(arguments.variant(model.name, choices))
+    binds_by_name = any(file.suffix.lower() == ".npz" for source in model._calibration for file in source)
     tosa = folder.Dir("tosa")
     lowered, reference = stage(
         workspace,
@@ -63,17 +68,17 @@ def declare_program(
         f"{model.name} {npu.family}",
         "frontend.lower:lower",
         inputs={"calibration": model._calibration},
-        also_reads=model._digests,
+        also_reads=[*model._digests, *([model._input_names] if binds_by_name else [])],
         untracked={"exported": model._exported},
         settings={"family": npu.family, **steps},
         outputs={"lowered": folder.File("lowered.pte"), "reference": folder.File("reference.npz"), "tosa": tosa},
         packages=_LOWERING_PACKAGES,
     )
 
-    if config == ARM_CONFIG:
+    if str(config) == ARM_CONFIG:
         ini, ini_name = graph().fs.File(str(arm_config_path())), ARM_CONFIG
     else:
-        ini = arguments.source_file("config", config)
+        ini = arguments.settings_file("config", config)
         ini_name = ini.name  # the program stores it, and must not depend on the folder
         choices.append(ini)
     vela = resolve_settings(npu, Path(ini.abspath), ini_name, system_config, memory_mode, vela_flags)

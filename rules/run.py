@@ -1,27 +1,34 @@
 """`env.Run`: firmware executed and judged, on every call."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from SCons.Node.FS import File
 
+from ptekiln.errors import KilnError
 from ptekiln.execution.routes import parse_routes
 from ptekiln.programs import QEMU
 from ptekiln.rules import arguments
+from ptekiln.rules.action import action_of
 from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.firmware import Firmware
 from ptekiln.rules.model import TENSOR_SUFFIXES
+from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.stage import stage
 
 DEFAULT_TIMEOUT = 120
 
 
-class Run(NamedTuple):
-    """A tuple, so that `Alias` and `Default` take it as it is."""
-
+@dataclass(frozen=True)
+class Run(Nodes):
+    firmware: Firmware
     verdict: File
     outputs: File
     log: File
+
+    def main_files(self) -> list[File]:
+        return [self.verdict]
 
 
 def declare_run(
@@ -37,7 +44,9 @@ def declare_run(
     names = [name.removeprefix("@") if isinstance(name, str) else name for name in arguments.listed(input)]
     tensors = [arguments.source_file("input", name, TENSOR_SUFFIXES) for name in names]
     items = [str(item) for item in arguments.listed(outputs)]
-    routes = None if outputs is None else parse_routes(items, arguments.location("."))
+    routes = None if outputs is None else parse_routes(items or [""], arguments.location("."))
+    if not firmware._board.qemu:
+        raise KilnError(f"{firmware._board.name} cannot be run here: its board file has no qemu key")
     limit = arguments.seconds("timeout", timeout)
 
     reference = program._reference
@@ -47,16 +56,18 @@ def declare_run(
             "RUN",
             f"{program.model.name} host",
             "frontend.host_run:compute_reference",
-            inputs={"lowered": program._lowered, "tensors": tensors},
+            inputs={"lowered": program._lowered, "tensors": tensors, "input_names": program.model._input_names},
             also_reads=program.model._digests,
             untracked={"exported": program.model._exported},
             outputs={"reference": program._lowered.dir.Dir(arguments.variant("input", tensors)).File("reference.npz")},
-            packages=["torch", "tosa-tools"],
+            packages=["torch", "executorch", "tosa-tools"],
         )
 
-    choices = [*tensors, *items, *([limit] if limit != DEFAULT_TIMEOUT else [])]
-    folder = firmware.elf.dir.Dir(arguments.variant("run", choices))
-    result = Run(folder.File("verdict.json"), folder.File("outputs.npz"), folder.File("uart.log"))
+    choices: list[object] = [*tensors, *(part for route in routes or () for part in (route.action, route.path))]
+    choices += [limit] if limit != DEFAULT_TIMEOUT else []
+    choices += [firmware.elf] if action_of(firmware.elf) is not action_of(firmware.map) else []  # the user's own image
+    folder = firmware.map.dir.Dir(arguments.variant("run", choices))
+    result = Run(firmware, folder.File("verdict.json"), folder.File("outputs.npz"), folder.File("uart.log"))
     stage(
         workspace,
         "RUN",
@@ -68,5 +79,4 @@ def declare_run(
         outputs={"verdict": result.verdict, "outputs": result.outputs, "console": result.log},
         always=True,
     )
-    result.verdict.attributes.ptekiln_firmware = firmware
     return result

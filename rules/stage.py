@@ -43,7 +43,11 @@ def stage(
     of files. One named `discovered` holds the fingerprints of whatever else the stage turned out to read.
     """
     targets = [node for node in nodes_in(outputs) if isinstance(node, File)]
-    if action_of(targets[0]):  # its folder's name stands for all of its settings
+    sources = [*nodes_in(inputs), *also_reads]
+    if earlier := action_of(targets[0]):
+        same_settings = all(earlier.arguments.get(name) == value for name, value in (settings or {}).items())
+        if not same_settings or earlier.sources != sources:  # a folder's name should stand for all of these
+            raise KilnError(f"two different builds would write {targets[0]}", "give one of them another build_dir")
         return targets
 
     def describe_settings() -> dict[str, str]:
@@ -62,7 +66,7 @@ def stage(
         f"ptekiln.{function}",
         workspace,
         arguments={**inputs, **outputs, **(settings or {}), **(untracked or {})},
-        sources=[*nodes_in(inputs), *also_reads],
+        sources=sources,
         outputs=nodes_in(outputs),
         settings=describe_settings,
         discovered=outputs.get("discovered"),

@@ -27,7 +27,7 @@ FORMAT = 1
 def declare_summary(env: Any, builds: Sequence[Firmware | Run], *, summary: PathLike | None = None) -> None:
     listed = [builds] if isinstance(builds, Firmware | Run) else builds
     pairs = [
-        (build.verdict.attributes.ptekiln_firmware, build)
+        (build.firmware, build)
         if isinstance(build, Run)
         else (arguments.record("Summary", build, Firmware, "Firmware() or Run"), None)
         for build in listed
@@ -100,7 +100,7 @@ def _describe(firmware: Firmware, run: Run | None) -> dict[str, Any]:
 def _describe_run(run: Run) -> dict[str, Any]:
     """A stage's outputs are removed before it starts, so what is there now is from this run, even a failed one."""
     failed = {"executor": "qemu", "passed": False, "npu_invocations": 0, "verdict": "the run did not complete"}
-    verdict, outputs, log = (Path(node.abspath) for node in run)
+    verdict, outputs, log = (Path(node.abspath) for node in (run.verdict, run.outputs, run.log))
     if not ((action := action_of(run.verdict)) and action.outcome and verdict.exists()):
         return failed
     kept = {name: _shown(path) for name, path in {"outputs": outputs, "log": log}.items() if path.exists()}
@@ -114,5 +114,4 @@ def _current(node: File | None) -> Path | None:
 
 def _shown(path: Path) -> str:
     """Relative to where the command was typed."""
-    typed_in = Path(SCons.Script.GetLaunchDir())
-    return str(path.relative_to(typed_in) if path.is_relative_to(typed_in) else path)
+    return files.short_path(path, Path(SCons.Script.GetLaunchDir()))

@@ -34,7 +34,7 @@ def watch(
         summary = summary or Path(temporary, "summary.json")
         while True:
             # Taken before the build, so that a save during it starts another.
-            in_folders = (str(path) for folder in folders for path in [folder, *folder.rglob("*")])
+            in_folders = (str(path) for folder in folders for path in files.walk(folder))
             seen = _snapshot([*sources, *in_folders, *_discovered(lists)])
             for index, build in enumerate(_build([*variables, "watch=0"], summary)):
                 if "memory" in build:

@@ -12,7 +12,7 @@ from SCons.Node.FS import Dir
 
 from ptekiln.console import console
 from ptekiln.errors import KilnError
-from ptekiln.files import short_path
+from ptekiln.files import BUILD_LOCK, short_path
 from ptekiln.freshness.cache import Cache
 
 _claimed: set[Path] = set()
@@ -48,7 +48,7 @@ def claim(build_dir: Path, between_tries: Callable[[], None] = lambda: None) -> 
     _claimed.add(build_dir)
     try:
         build_dir.mkdir(parents=True, exist_ok=True)
-        lock = os.open(build_dir / ".lock", os.O_CREAT | os.O_RDWR, 0o666)
+        lock = os.open(build_dir / BUILD_LOCK, os.O_CREAT | os.O_RDWR, 0o666)
         if not _try_lock(lock):
             console.print(f"waiting for the other build in {short_path(build_dir)} to end", error=True)
             while not _try_lock(lock):

@@ -63,6 +63,7 @@ class Project:
     def __init__(self, folder, package=ROOT / "site_scons"):
         self.folder = folder
         self.environment = os.environ | {"PYTHONPATH": str(package)}
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)  # users have bytecode
         folder.mkdir(parents=True, exist_ok=True)
 
     def write(self, name, text):

@@ -75,6 +75,12 @@ def test_calibration_pairs_the_inputs(saved, tmp_path):
         read_calibration([[saved(images)], [saved(ids[0], "ids.npy")]], [IMAGE, IDS])
 
 
+def test_arrays_named_after_the_arguments_are_bound_by_name(tmp_path):
+    np.savez(tmp_path / "both.npz", y=[3, 4], x=[1, 2])
+    assert np.array_equal(read_inputs([tmp_path / "both.npz"], [IDS, IDS], ["x", "y"]), [[1, 2], [3, 4]])
+    assert np.array_equal(read_inputs([tmp_path / "both.npz"], [IDS, IDS], ["a", "b"]), [[3, 4], [1, 2]])
+
+
 def test_channels_last_memory():
     spec = TensorSpec("float32", IMAGE.shape, (0, 2, 3, 1))
     assert np.frombuffer(to_memory(PIXELS, spec), np.float32)[:4].tolist() == [0, 20, 40, 1]

@@ -75,6 +75,8 @@ def test_a_vendors_configuration(tmp_path, save):
 
 def test_settings_that_cannot_work(tmp_path):
     (tmp_path / "v.ini").write_text(VENDOR_INI)
+    for name, new in {"typo": "core_clok=1e8", "zero": "core_clock=0", "case": "axi0_port=SRAM"}.items():
+        (tmp_path / f"{name}.ini").write_text(VENDOR_INI.replace("axi0_port=Sram", new))
     (tmp_path / "not.ini").write_text("hello")
     (tmp_path / "huge.ini").write_bytes(bytes(2**20 + 1))
     for arguments, message in [
@@ -82,6 +84,9 @@ def test_settings_that_cannot_work(tmp_path):
         ([arm_config_path(), None, "Dedicated_Sram_384KB"], "keeps a cache apart from the arena"),
         ([tmp_path / "v.ini"], "choose from: Mine"),
         ([tmp_path / "v.ini", "Mine", "Loop"], "leads back to it"),
+        ([tmp_path / "typo.ini", "Mine"], "no key 'core_clok'; did you mean 'core_clock'"),
+        ([tmp_path / "zero.ini", "Mine"], "core_clock is '0', and must be a positive number"),
+        ([tmp_path / "case.ini", "Mine"], "axi0_port is 'SRAM'; choose from: Sram"),
         ([tmp_path / "not.ini"], "not a Vela configuration file"),
         ([tmp_path / "huge.ini"], "the limit for such a file is 1,048,576"),
     ]:

@@ -1,5 +1,6 @@
 """A user's own files: the model, its weights, its data and where its outputs go."""
 
+import argparse
 import http.server
 import threading
 
@@ -82,6 +83,18 @@ def test_weights_of_another_model(project):
     output = project.refuse("model=net.py", "weights=other.pt").output
     for problem in ("1 missing: conv.bias", "1 not in the model: head.bias", "is [8, 3, 3, 3], not [4, 3, 3, 3]"):
         assert problem in output
+
+
+def test_weights_in_a_training_checkpoint(project):
+    project.write("net.py", CAMERA)
+    state = {"_orig_mod.conv.weight": torch.zeros(4, 3, 3, 3), "_orig_mod.conv.bias": torch.full((4,), 2.0)}
+    extras = {"best": np.float64(0.9), "losses": np.ones(3), "args": argparse.Namespace(rate=0.1)}
+    torch.save({"state_dict": state, **extras}, project.folder / "last.pth")
+    np.testing.assert_allclose(project.build("model=net.py", "weights=last.pth", "run=1").outputs()[0], 2, atol=0.02)
+    state["_orig_mod.conv.bias"][0] = torch.nan
+    for saved, message in [(state, "with NaN: conv.bias"), (torch.nn.ReLU(), "ReLU, and loading that could run code")]:
+        torch.save(saved, project.folder / "last.pth")
+        assert message in project.refuse("model=net.py", "weights=last.pth").output
 
 
 @pytest.fixture

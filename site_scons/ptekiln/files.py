@@ -6,7 +6,7 @@ import io
 import json
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from ptekiln.errors import KilnError
 
 PACKAGE = Path(__file__).parent
 PARTIAL = ".partial"
+BUILD_LOCK = ".ptekiln.lock"
 _TEXT_LIMIT = 1 << 20
 
 
@@ -69,7 +70,15 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def short_path(path: Path) -> str:
-    """Relative to the working folder if it lies inside, so that it reads well and survives a move of the tree."""
-    here = Path.cwd()
-    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+def walk(folder: Path) -> Iterator[Path]:
+    """The folder and all in it, except what tools put there: hidden entries, bytecode and build folders."""
+    yield folder
+    for entry in sorted(folder.iterdir()) if folder.is_dir() else ():
+        if not (entry.name.startswith(".") or entry.name == "__pycache__" or (entry / BUILD_LOCK).exists()):
+            yield from [entry] if entry.is_symlink() else walk(entry)
+
+
+def short_path(path: Path, start: Path | None = None) -> str:
+    """Relative to `start` or the working folder if it lies inside, so that it reads well and survives a move."""
+    start = start or Path.cwd()
+    return str(path.relative_to(start) if path.is_relative_to(start) else path)

@@ -1,6 +1,7 @@
 """Tensors from the user's `.npy` and `.npz` files, fitted to the model's inputs."""
 
 import zipfile
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -21,9 +22,9 @@ class _Named(NamedTuple):
     array: Array
 
 
-def read_inputs(paths: Sequence[Path], specs: Sequence[TensorSpec]) -> list[Array]:
+def read_inputs(paths: Sequence[Path], specs: Sequence[TensorSpec], names: Sequence[str] = ()) -> list[Array]:
     """One array for each input."""
-    arrays = [named for path in paths for named in _read(path)]
+    arrays = [named for path in paths for named in _read(path, names)]
     if len(arrays) != len(specs):
         raise _wrong_count("input", len(arrays), specs)
     inputs = []
@@ -35,10 +36,12 @@ def read_inputs(paths: Sequence[Path], specs: Sequence[TensorSpec]) -> list[Arra
     return inputs
 
 
-def read_calibration(sources: Sequence[Sequence[Path]], specs: Sequence[TensorSpec]) -> list[list[Array]]:
+def read_calibration(
+    sources: Sequence[Sequence[Path]], specs: Sequence[TensorSpec], names: Sequence[str] = ()
+) -> list[list[Array]]:
     """Samples, each with an array for every input. A source is one file, or the files of one folder."""
     columns: list[list[_Named]] = [[] for _ in specs]
-    by_source = [[_read(path) for path in source] for source in sources]
+    by_source = [[_read(path, names) for path in source] for source in sources]
     for source_index, source in enumerate(by_source):
         for arrays in source:
             if len(specs) == 1:
@@ -63,7 +66,8 @@ def read_calibration(sources: Sequence[Sequence[Path]], specs: Sequence[TensorSp
     return [list(sample) for sample in zip(*samples, strict=True)]
 
 
-def _read(path: Path) -> list[_Named]:
+def _read(path: Path, input_names: Sequence[str]) -> list[_Named]:
+    """Arrays that are named after the model's arguments come in their order, and any others in the file's."""
     name = short_path(path)
     with path.open("rb") as file:
         if not file.read(6).startswith(_NUMPY_MAGICS):
@@ -73,8 +77,9 @@ def _read(path: Path) -> list[_Named]:
         if isinstance(loaded, np.ndarray):
             return [_Named(name, loaded)]
         with loaded:
-            return [_Named(f"{name}[{key}]", np.asarray(loaded[key])) for key in loaded.files]
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+            keys = input_names if sorted(input_names) == sorted(loaded.files) else loaded.files
+            return [_Named(f"{name}[{key}]", np.asarray(loaded[key])) for key in keys]
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise KilnError(f"cannot read {name}: {error}", "save a plain numeric array with numpy.save") from None
 
 

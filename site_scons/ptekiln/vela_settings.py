@@ -1,7 +1,10 @@
 """Vela's flags for one build, checked against its configuration file before anything runs."""
 
 import configparser
+import contextlib
+import difflib
 import importlib.util
+import math
 import re
 import shlex
 from collections.abc import Sequence
@@ -23,6 +26,14 @@ _OUR_FLAGS = {
     **dict.fromkeys(["--output-format", "--output-dir", "--cop-format", "--separate-io-regions"], "ptekiln sets it"),
 }
 
+_COMMENT = re.compile(r"(^|\s)[;#].*")
+_MEMORIES = ("Sram", "Dram", "OnChipFlash", "OffChipFlash")
+_TIMINGS = ("clock_scale", "ports_used", "burst_length", "read_latency", "write_latency", "max_reads", "max_writes")
+_NAME_KEYS = {f"axi{port}_port": _MEMORIES for port in (0, 1)} | {
+    f"{use}_mem_area": ("Axi0", "Axi1") for use in ("const", "arena", "cache")
+}
+_NUMBER_KEYS = ["core_clock", "arena_cache_size", *(f"{m}_{timing}".lower() for m in _MEMORIES for timing in _TIMINGS)]
+
 
 @dataclass(frozen=True)
 class VelaSettings:
@@ -38,8 +49,8 @@ def arm_config_path() -> Path:
 
 
 def plain_config(path: Path) -> str:
-    """Without a byte order mark, carriage returns or stray blanks."""
-    return "".join(f"{line.strip()}\n" for line in read_text(path).splitlines())
+    """Without a byte order mark, carriage returns, stray blanks or comments."""
+    return "".join(f"{_COMMENT.sub('', line).strip()}\n" for line in read_text(path).splitlines())
 
 
 def resolve_settings(
@@ -50,7 +61,7 @@ def resolve_settings(
     memory_mode: str | None,
     extra_flags: str | Sequence[str],
 ) -> VelaSettings:
-    ini = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=";#")
+    ini = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         ini.read_string(plain_config(config), short_path(config))
     except configparser.Error as error:
@@ -82,7 +93,24 @@ def _section(ini: configparser.ConfigParser, kind: str, given: str, file: str) -
             problem = "which leads back to it" if parent in chain else "which does not exist"
             raise KilnError(f"{file}: [{chain[-1]}] inherits from {parent}, {problem}")
         chain.append(parent)
+    for section in chain:
+        for key, value in ini[section].items():
+            if problem := _problem(key, value):
+                raise KilnError(f"{file}: in [{section}], {problem}")
     return name, {key: value for section in reversed(chain) for key, value in ini[section].items()}
+
+
+def _problem(key: str, value: str) -> str | None:
+    """Vela ignores a key that it does not know, and falls back on a clock of 1 Hz."""
+    if key in _NAME_KEYS:
+        return None if value in _NAME_KEYS[key] else f"{key} is '{value}'; choose from: {', '.join(_NAME_KEYS[key])}"
+    if key in _NUMBER_KEYS:
+        with contextlib.suppress(ValueError):
+            if 0 < float(value) < math.inf or (float(value) == 0 and "clock" not in key):
+                return None
+        return f"{key} is '{value}', and must be a positive number"
+    nearest = difflib.get_close_matches(key, [*_NAME_KEYS, *_NUMBER_KEYS, "inherit"], n=1, cutoff=0.85)
+    return f"there is no key '{key}'; did you mean '{nearest[0]}'?" if nearest and key not in nearest else None
 
 
 def _checked(given: str | Sequence[str]) -> list[str]:

@@ -37,7 +37,8 @@ def largest_magnitude(array: Array) -> float:
 def relative_error(actual: Array, expected: Array) -> float:
     with np.errstate(all="ignore"):
         error = largest_magnitude(actual.astype(np.float64) - expected)
-    return error / (largest_magnitude(expected) or 1.0)
+    lost = np.any(np.isfinite(actual) != np.isfinite(expected))  # a NaN in place of a number is wholly wrong
+    return max(error / (largest_magnitude(expected) or 1.0), float(lost))
 
 
 def accuracy(outputs: Sequence[Array], float_outputs: Sequence[Array]) -> Accuracy:

@@ -35,7 +35,8 @@ class NpuBridge:
         if is_load:
             self._cpu.set_register(register, self._device.read(offset))
         if self._device.irq != irq_before:
-            self._machine.set_interrupt(self._board.qemu_nvic, self._board.npu_irq, self._device.irq)
+            assert self._board.qemu
+            self._machine.set_interrupt(self._board.qemu.nvic, self._board.npu_irq, self._device.irq)
 
     def _watch(self, *, on: bool) -> None:
         self._cpu.watch(self._board.npu_base, npu.REGISTER_BLOCK_SIZE, on=on)

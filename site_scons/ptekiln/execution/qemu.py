@@ -82,13 +82,14 @@ class Machine:
 
 @contextlib.contextmanager
 def boot(qemu: Path, board: Board, elf: Path) -> Iterator[Machine]:
+    assert board.qemu
     with contextlib.ExitStack() as cleanup:
         # Socket pairs have no name, so there is nothing to collide on, to leave behind, or for others to connect to.
         pairs = {name: socket.socketpair() for name in ("uart", "gdb", "qtest")}
         ours = {name: cleanup.enter_context(pair[0]) for name, pair in pairs.items()}
         theirs = {name: cleanup.enter_context(pair[1]) for name, pair in pairs.items()}
         messages = cleanup.enter_context(tempfile.TemporaryFile())
-        command = [str(qemu), "-machine", board.qemu_machine, "-accel", "tcg", "-S", "-kernel", str(elf)]
+        command = [str(qemu), "-machine", board.qemu.name, "-accel", "tcg", "-S", "-kernel", str(elf)]
         command += ["-display", "none", "-monitor", "none", "-nic", "none"]
         for name, end in theirs.items():
             command += ["-chardev", f"socket,id={name},fd={end.fileno()}"]

@@ -16,9 +16,8 @@ class Route:
 
 def parse_routes(items: Sequence[str], folder: Path) -> tuple[Route, ...]:
     routes = tuple(_parse(item.strip(), folder) for item in items)
-    written = [route.path for route in routes if route.action in ("write", "append")]
-    for index, route in enumerate(route for route in routes if route.action in ("write", "append")):
-        if route.action == "write" and route.path in written[:index]:
+    for index, route in enumerate(routes):
+        if route.action == "write" and any(earlier.path == route.path for earlier in routes[:index]):
             raise KilnError(f"outputs writes {route.path.name} twice", "name another file, or append with +")
     return routes
 

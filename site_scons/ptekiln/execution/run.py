@@ -16,7 +16,7 @@ from ptekiln.firmware.board import Board
 from ptekiln.firmware.image import Image, Span
 from ptekiln.firmware.kernels import KERNELS
 from ptekiln.firmware.memory_plan import INPUTS_MAGIC
-from ptekiln.program.needs import Needs
+from ptekiln.program.needs import ALIGNMENT, Needs
 from ptekiln.program.reference import Reference
 from ptekiln.target import Target
 from ptekiln.units import count
@@ -75,10 +75,15 @@ def run(
 
 
 def _prepare_memory(machine: qemu.Machine, image: Image, inputs: Sequence[bytes]) -> None:
-    for name in ("kiln_arena", "kiln_scratch"):
-        if buffer := image.objects.get(name):
-            machine.memory.write(buffer.start, noise(buffer.size))
-    machine.memory.write(image.objects["kiln_inputs"].start, INPUTS_MAGIC + b"".join(inputs))
+    contents = {
+        name: noise(image.objects[name].size) for name in ("kiln_arena", "kiln_scratch") if name in image.objects
+    }
+    for name, data in (contents | {"kiln_inputs": INPUTS_MAGIC + b"".join(inputs)}).items():
+        start, tail = image.objects[name].start, data[-ALIGNMENT:]
+        machine.memory.write(start, data)
+        if machine.memory.read(start + len(data) - len(tail), len(tail)) != tail:
+            span = f"{start:#010x} to {start + len(data):#010x}"
+            raise KilnError(f"QEMU's machine has no RAM for {name}, at {span}", "correct the board file's regions")
 
 
 def _npu_windows(image: Image, board: Board) -> list[npu.Window]:

@@ -33,6 +33,12 @@ class Region:
 
 
 @dataclass(frozen=True)
+class QemuMachine:
+    name: str
+    nvic: str  # the object whose input lines are the CPU's interrupts
+
+
+@dataclass(frozen=True)
 class Board:
     name: str
     cpu: str
@@ -40,8 +46,7 @@ class Board:
     npu_base: int
     npu_irq: int
     uart_base: int
-    qemu_machine: str
-    qemu_nvic: str  # the object whose input lines are the CPU's interrupts
+    qemu: QemuMachine | None
     regions: tuple[Region, ...]
 
     def region_of(self, content: str) -> Region:
@@ -60,8 +65,7 @@ def read_board(path: Path, name: str) -> Board:
         if top.fields.get("format", FORMAT) != FORMAT:
             raise KilnError(f"it has format {top.fields['format']}, and this version reads format {FORMAT}")
         top.allow("format", "cpu", "stack", "npu", "uart", "qemu", "regions")
-        npu, qemu = top.table("npu", "base", "irq"), top.table("qemu", "machine", "nvic")
-        regions = top.table("regions")
+        npu, regions = top.table("npu", "base", "irq"), top.table("regions")
         board = Board(
             name=name,
             cpu=top.text("cpu", r"cortex-m\d+[\w+.]*", "a value of -mcpu, such as cortex-m55"),
@@ -69,8 +73,7 @@ def read_board(path: Path, name: str) -> Board:
             npu_base=npu.number("base", _ADDRESS_SPACE, multiple_of=4),
             npu_irq=npu.number("irq", _INTERRUPTS),
             uart_base=top.table("uart", "base").number("base", _ADDRESS_SPACE, multiple_of=4),
-            qemu_machine=qemu.text("machine", r"[\w.-]+", "a QEMU machine's name"),
-            qemu_nvic=qemu.text("nvic", r"[\w./\[\]-]+", "a QEMU object's path"),
+            qemu=_qemu(top.table("qemu", "machine", "nvic")) if "qemu" in top.fields else None,
             regions=tuple(_region(regions, key) for key in regions.fields),
         )
         _check_layout(board)
@@ -117,6 +120,11 @@ class _Table:
         size = int(match[1]) * {"KiB": KIB, "MiB": MIB}.get(match[2], 1) if match else 0
         self.require(key, size and size % ALIGNMENT == 0, f'a size such as "512 KiB", and a multiple of {ALIGNMENT}')
         return size
+
+
+def _qemu(table: _Table) -> QemuMachine:
+    name = table.text("machine", r"[\w.-]+", "a QEMU machine's name")
+    return QemuMachine(name, table.text("nvic", r"[\w./\[\]-]+", "a QEMU object's path"))
 
 
 def _region(regions: _Table, name: str) -> Region:

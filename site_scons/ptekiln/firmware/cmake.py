@@ -92,4 +92,6 @@ def _call(command: list[str | Path], folder: Path) -> None:
         errors = [line for line in result.stdout.splitlines() if _ERROR_LINE.search(line)]
         no_library = any(name in result.stdout for name in ("nano.specs': No such", "string.h: No such"))
         advice = [f"the compiler has no C library: {COMPILER.install_advice}"] if no_library else []
+        if "overflowed by" in result.stdout:
+            advice.append("give that region more room in the board file, or use build_type=Release")
         raise KilnError(f"{Path(command[0]).name} failed", *errors[:5], *advice)

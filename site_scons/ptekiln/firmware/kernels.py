@@ -67,7 +67,8 @@ def select_kernels(model: str, needs: Needs) -> list[Kernel]:
 def _missing(uses: Iterable[KernelUse]) -> Iterable[str]:
     for use in uses:
         if use.operator not in KERNELS:
-            yield use.operator
+            is_conversion = use.operator.startswith("dim_order_ops::")
+            yield use.operator + (f" (a change of type or layout, from {use.dtypes[0]})" if is_conversion else "")
         elif use.dtypes not in KERNELS[use.operator].signatures:
             yield f"{use.operator} for ({', '.join(use.dtypes)})"
         elif use.rank > MAX_RANK:

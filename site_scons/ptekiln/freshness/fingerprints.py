@@ -1,6 +1,7 @@
 """The state of anything that a stage can depend on, as a short text.
 
-A key is the path of a file or folder, `exists:PATH` where only its presence counts, or `env:NAME` for a variable.
+A key is the path of a file or folder, `exists:PATH` where only its presence counts, `link:PATH` for where a symbolic
+link points, or `env:NAME` for a variable.
 """
 
 import hashlib
@@ -13,7 +14,7 @@ from pathlib import Path
 from ptekiln import files
 
 ABSENT = "absent"
-EXISTS, VARIABLE = "exists:", "env:"
+EXISTS, LINK, VARIABLE = "exists:", "link:", "env:"
 
 Stamp = tuple[int, ...] | None
 
@@ -28,7 +29,7 @@ def fingerprint(key: str) -> str:
     if key.startswith(EXISTS):
         return "present" if stamp(key.removeprefix(EXISTS)) else ABSENT
     try:
-        return _of_path(key)
+        return of_text(str(Path(key.removeprefix(LINK)).readlink())) if key.startswith(LINK) else _of_path(key)
     except (FileNotFoundError, NotADirectoryError):
         return ABSENT
     except (OSError, ValueError):
@@ -51,12 +52,14 @@ def stamp(path: str | Path) -> Stamp:
 def first_change(recorded: Mapping[str, str]) -> str | None:
     for key, before in recorded.items():
         if (now := fingerprint(key)) != before:
-            return f"{title(key)} {'is missing' if now == ABSENT else 'is new' if before == ABSENT else 'changed'}"
+            return f"{_title(key)} {'is missing' if now == ABSENT else 'is new' if before == ABSENT else 'changed'}"
     return None
 
 
-def title(key: str) -> str:
-    return f"${key.removeprefix(VARIABLE)}" if key.startswith(VARIABLE) else Path(key.removeprefix(EXISTS)).name or "."
+def _title(key: str) -> str:
+    if key.startswith(VARIABLE):
+        return f"${key.removeprefix(VARIABLE)}"
+    return Path(key.removeprefix(EXISTS).removeprefix(LINK)).name or "."
 
 
 def _of_path(name: str) -> str:

@@ -32,6 +32,7 @@ def capture(
     exported: Path,
     digests: Sequence[Path],
     provenance: Path,
+    input_names: Path,
     discovered: Path,
 ) -> str:
     torch.set_num_threads(1)  # the thread count changes the order of float sums
@@ -41,6 +42,8 @@ def capture(
     finally:  # a watch must know these even after a failure
         files.write_json(discovered, dependencies.fingerprints())
     _require_tensor_outputs(program)
+    if broken := [name for name, tensor in program.state_dict.items() if tensor.isnan().any()]:
+        raise KilnError(f"{count(len(broken), 'weight tensor')} with NaN: {', '.join(broken[:3])}", "use other weights")
 
     archive = io.BytesIO()
     with blamed_on_model("torch.export cannot save the model"):
@@ -49,6 +52,8 @@ def capture(
     for path, digest in zip(digests, (graph_digest, weights_digest, inputs_digest), strict=True):
         files.write(path, digest(program) + "\n")
     files.write_json(provenance, asdict(origin))
+    names = program.graph_signature.user_inputs
+    files.write_json(input_names, names if len(names) > 1 else [])  # one input needs none, and can be renamed freely
     parameters = sum(parameter.numel() for parameter in program.parameters())
     return f"{count(parameters, 'parameter')}, weights: {origin.source}" if parameters else "no parameters"
 
@@ -60,7 +65,8 @@ def _export(source: Path, weights: Path | str | None, dependencies: Dependencies
     model, inputs = _model_and_inputs(module, source)
     declared = getattr(module, "ModelDepends", ())
     for name in declared if isinstance(declared, list | tuple) else [declared]:
-        dependencies.add_tree(source.parent / str(name))
+        for path in files.walk(source.parent / str(name)):
+            dependencies.add(path)
 
     origin = Provenance("the model's own")
     if weights is not None:

@@ -1,15 +1,15 @@
-"""Discover what the user's code reads: files, folder listings, modules, and environment variables."""
+"""Discover what the user's code reads: files, folder listings, links, modules, and environment variables."""
 
 import contextlib
 import functools
-import importlib.machinery as machinery
 import os
 import site
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator
+from importlib.machinery import FileFinder, SourceFileLoader
 from pathlib import Path
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, FrameType
 from typing import Any
 from unittest import mock
 
@@ -17,14 +17,16 @@ import safetensors.numpy
 import safetensors.torch
 import torch
 
-from ptekiln.files import PACKAGE, short_path
-from ptekiln.freshness.fingerprints import EXISTS, VARIABLE, fingerprint
+from ptekiln import files
+from ptekiln.freshness.fingerprints import EXISTS, LINK, VARIABLE, fingerprint
 
 _SITE_PACKAGES = (*site.getsitepackages(), site.getusersitepackages())
-_LIBRARIES = (*_SITE_PACKAGES, sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib"), PACKAGE)
+_LIBRARIES = (*_SITE_PACKAGES, sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib"), files.PACKAGE)
 _NOT_THE_USERS = tuple(f"{folder}/" for folder in (*_LIBRARIES, "/proc", "/sys", "/dev"))
-# A call that comes through these is still the user's own.
-_GO_BETWEENS = {"os", "glob", "pathlib", "genericpath", "posixpath", "collections", "_collections_abc", __name__}
+# A call that comes through these is still their caller's.
+_GO_BETWEENS = {"os", "glob", "pathlib", "genericpath", "posixpath", "collections", "_collections_abc", "ptekiln"}
+# These list every folder on the path, and a new file in one of those is no reason to rebuild.
+_IMPORT_SYSTEM = ("importlib", "_frozen_importlib", "pkg_resources", "pkgutil", "site")
 # These open their first argument in C++ or Rust, which raises no audit event.
 _NATIVE_READERS = [
     (safetensors, "safe_open"),
@@ -33,41 +35,34 @@ _NATIVE_READERS = [
     (torch, "from_file"),
     (torch.jit, "load"),
 ]
+_get_cached_code = SourceFileLoader.get_code
 
 
 def is_users_file(name: str) -> bool:
-    return name.startswith("/") and not name.startswith(_NOT_THE_USERS)
-
-
-class SourceOnlyLoader(machinery.SourceFileLoader):
-    """A `.pyc` counts as current after an edit that keeps the file's size and second."""
-
-    def get_code(self, fullname: str) -> CodeType:
-        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+    return name.startswith("/") and not f"{name}/".startswith(_NOT_THE_USERS)
 
 
 class Dependencies:
     """Each is fingerprinted before it is read, so that an edit made meanwhile leaves the stage stale."""
 
     def __init__(self) -> None:
-        self._found: dict[str, str] = {}
+        self._top = Path.cwd()  # the model may change folder
+        self._found: dict[tuple[str, str], str] = {}  # by kind and absolute name
         self._written: set[str] = set()
         self._watching = False
         sys.addaudithook(self._audit)
-        sys.path_hooks.insert(0, self._finder)
-        sys.path_importer_cache.clear()
 
     def fingerprints(self) -> dict[str, str]:
-        """A file that the model writes is no input: it would be stale for ever."""
-        return {key: state for key, state in self._found.items() if key.removeprefix(EXISTS) not in self._written}
+        """What the model itself wrote, such as a download, counts as the model left it."""
+        result = {}
+        for (kind, name), state in self._found.items():
+            key = kind + (name if kind == VARIABLE else files.short_path(Path(name), self._top))
+            result[key] = fingerprint(kind + name) if name in self._written else state
+        return result
 
     def add(self, path: object, kind: str = "") -> None:
-        if isinstance(path, str | bytes | os.PathLike):
-            self._add_key(kind + _name(path))
-
-    def add_tree(self, path: Path) -> None:
-        for entry in [path, *sorted(path.rglob("*"))]:
-            self.add(entry)
+        if name := _absolute(path):
+            self._note(kind, name)
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -75,7 +70,10 @@ class Dependencies:
             for owner, name in _NATIVE_READERS:
                 patches.enter_context(_before_call(owner, name, self._note_read))
             patches.enter_context(_before_call(os, "stat", self._note_presence))
+            patches.enter_context(_before_call(os, "readlink", self._note_link))
             patches.enter_context(_before_call(type(os.environ), "__getitem__", self._note_variable))
+            patches.enter_context(_before_call(FileFinder, "find_spec", self._note_search))
+            patches.enter_context(mock.patch.object(SourceFileLoader, "get_code", _get_code))
             patches.enter_context(mock.patch.object(self, "_watching", True))
             yield
 
@@ -89,68 +87,73 @@ class Dependencies:
             if name.partition(".")[0] not in known and isinstance(file, str) and file.startswith(_SITE_PACKAGES):
                 self.add(file)
 
-    def _add_key(self, key: str) -> None:
-        if key not in self._found:
-            self._found[key] = ""  # hashing opens the file, which brings the audit hook back here
-            watching, self._watching = self._watching, False
-            self._found[key] = fingerprint(key)
+    def _note(self, kind: str, name: str) -> None:
+        if (kind, name) not in self._found:
+            watching, self._watching = self._watching, False  # taking a fingerprint reads, too
+            self._found[kind, name] = fingerprint(kind + name)
             self._watching = watching
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self._watching:
             return
-        if event == "open" and not isinstance(arguments[0], int):
-            if arguments[2] & (os.O_WRONLY | os.O_RDWR) and arguments[2] & (os.O_CREAT | os.O_TRUNC):
-                self._written.add(_name(arguments[0]))
-            elif not os.fsdecode(arguments[0]).endswith(".pyc"):
+        match event:
+            case "open" if not arguments[2] & (os.O_CREAT | os.O_TRUNC):
                 self._note_read(arguments[0])
-        # Every import lists folders too, and a new file in one of those is no reason to rebuild.
-        elif event in ("os.listdir", "os.scandir") and _called_by_user(sys._getframe(1)):
-            self.add(arguments[0] or ".")
+            case "open" | "os.mkdir" | "os.remove" | "os.rmdir":
+                self._note_write(arguments[0])
+            case "os.rename":
+                self._note_write(*arguments[:2])
+            case "os.listdir" | "os.scandir" if not _caller().f_globals.get("__name__", "").startswith(_IMPORT_SYSTEM):
+                self._note_read(arguments[0] or ".")
+            case "import" if arguments[1]:  # a compiled module
+                self._note_read(arguments[1])
 
     def _note_read(self, path: object) -> None:
-        if isinstance(path, str | bytes | os.PathLike) and is_users_file(str(Path(os.fsdecode(path)).absolute())):
-            self.add(path)
+        if (name := _absolute(path)) and is_users_file(name):
+            self._note("", name)
+
+    def _note_write(self, *paths: object) -> None:
+        self._written.update(name for path in paths if (name := _absolute(path)))
 
     def _note_presence(self, path: object) -> None:
-        if self._watching and _called_by_user(sys._getframe(1)):
+        if self._watching and is_users_file(_caller().f_code.co_filename):
             self.add(path, EXISTS)
 
+    def _note_link(self, path: object) -> None:
+        if self._watching and (name := _absolute(path)) and is_users_file(name):
+            self._note(LINK, name)
+
     def _note_variable(self, _environment: object, name: object) -> None:
-        if self._watching and isinstance(name, str) and _called_by_user(sys._getframe(1)):
-            self._add_key(VARIABLE + name)
+        if self._watching and isinstance(name, str) and is_users_file(_caller().f_code.co_filename):
+            self._note(VARIABLE, name)
 
-    def _finder(self, folder: str) -> machinery.FileFinder:
-        if not (is_users_file(f"{folder}/") and Path(folder).is_dir()):
-            raise ImportError("left to the usual finders")
-        extensions = (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES)
-        finder = machinery.FileFinder(folder, extensions, (SourceOnlyLoader, machinery.SOURCE_SUFFIXES))
-        find_spec = finder.find_spec
-
-        def find_and_note(name: str, target: ModuleType | None = None) -> machinery.ModuleSpec | None:
-            """A module that appears here later would be imported in place of the one found further on, or of none."""
-            spec = find_spec(name, target)
-            if self._watching:
-                stem = Path(folder, name.rpartition(".")[2])
-                for candidate in (stem.with_suffix(".py"), stem / "__init__.py"):
-                    self.add(candidate, EXISTS)
-                if spec:
-                    self._add_key(f"{VARIABLE}PYTHONPATH")
-                    self.add(spec.origin)
-            return spec
-
-        finder.find_spec = find_and_note  # type: ignore[method-assign, assignment]
-        return finder
+    def _note_search(self, finder: FileFinder, module: str) -> None:
+        """A module that appears here later would be imported in place of the one found further on, or of none."""
+        if self._watching and is_users_file(finder.path):
+            stem = Path(finder.path, module.rpartition(".")[2])
+            for candidate in (stem.with_suffix(".py"), stem / "__init__.py"):
+                self.add(candidate, EXISTS)
+                if candidate.exists():
+                    self._note(VARIABLE, "PYTHONPATH")  # another one may lead to another module
 
 
-def _name(path: Any) -> str:
-    return short_path(Path(os.fsdecode(path)).absolute())
+def _get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+    """A `.pyc` would hide its source, and counts as current after an edit that keeps the file's size and second."""
+    if not is_users_file(_absolute(loader.path) or ""):
+        return _get_cached_code(loader, name)
+    return compile(loader.get_data(loader.path), loader.path, "exec", dont_inherit=True)
 
 
-def _called_by_user(frame: FrameType | None) -> bool:
-    while frame and {name := frame.f_globals.get("__name__", ""), name.partition(".")[0]} & _GO_BETWEENS:
+def _absolute(path: object) -> str | None:
+    """None for a file descriptor or a file object."""
+    return str(Path(os.fsdecode(path)).absolute()) if isinstance(path, str | bytes | os.PathLike) else None
+
+
+def _caller() -> FrameType:
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _GO_BETWEENS:
         frame = frame.f_back
-    return frame is not None and is_users_file(frame.f_code.co_filename)
+    return frame
 
 
 def _before_call(owner: Any, name: str, note: Callable[..., None]) -> contextlib.AbstractContextManager[Any]:

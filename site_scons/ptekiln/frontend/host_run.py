@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from ptekiln import files
 from ptekiln.program import pte
 from ptekiln.program.reference import Reference
 from ptekiln.samples import read_inputs
@@ -11,9 +12,11 @@ from ptekiln.samples import read_inputs
 log = logging.getLogger(__name__)
 
 
-def compute_reference(*, exported: Path, lowered: Path, tensors: Sequence[Path], reference: Path) -> str:
+def compute_reference(
+    *, exported: Path, lowered: Path, tensors: Sequence[Path], input_names: Path, reference: Path
+) -> str:
     graph = pte.read(lowered.read_bytes())
-    inputs = read_inputs(tensors, [tensor.spec for tensor in graph.inputs])
+    inputs = read_inputs(tensors, [tensor.spec for tensor in graph.inputs], files.read_json(input_names))
 
     # Imported only now, so that a file of the wrong shape is refused at once.
     import torch

@@ -39,7 +39,8 @@ def lower(
     float_outputs, quantized_outputs = evaluate(model, examples), []
 
     if quantize:
-        samples = read_calibration(calibration, [spec_of(tensor) for tensor in examples]) if calibration else [inputs]
+        specs, names = [spec_of(tensor) for tensor in examples], program.graph_signature.user_inputs
+        samples = read_calibration(calibration, specs, list(map(str, names))) if calibration else [inputs]
         with blamed_on_model("ExecuTorch cannot quantize the model"):
             model = arm_backend.quantize_int8(model, (like(examples, sample) for sample in samples), family)
             quantized_outputs = evaluate(model, examples)

@@ -7,6 +7,7 @@ import random
 import sys
 import traceback
 from collections.abc import Iterator
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,7 +18,7 @@ import torch
 
 from ptekiln.errors import KilnError, summarize
 from ptekiln.files import short_path
-from ptekiln.frontend.dependencies import SourceOnlyLoader, is_users_file
+from ptekiln.frontend.dependencies import is_users_file
 
 _MODULE_NAME = "ptekiln_model"
 
@@ -25,11 +26,16 @@ _MODULE_NAME = "ptekiln_model"
 def import_model_file(path: Path) -> ModuleType:
     """As with `python path`, it can import the modules beside it."""
     sys.path.insert(0, str(path.parent))
-    spec = importlib.util.spec_from_file_location(_MODULE_NAME, path, loader=SourceOnlyLoader(_MODULE_NAME, str(path)))
+    spec = importlib.util.spec_from_file_location(_MODULE_NAME, path, loader=SourceFileLoader(_MODULE_NAME, str(path)))
     assert spec and spec.loader
     module = sys.modules[_MODULE_NAME] = importlib.util.module_from_spec(spec)
-    with blamed_on_model(f"cannot load {short_path(path)}"):
-        spec.loader.exec_module(module)
+    taken = [file.name for file in sorted(path.parent.glob("*.py")) if file.stem in sys.modules and file != path]
+    try:
+        with blamed_on_model(f"cannot load {short_path(path)}"):
+            spec.loader.exec_module(module)
+    except KilnError as error:
+        hints = (f"{name} cannot be imported, because a library has that name: rename it" for name in taken)
+        raise KilnError(str(error), *hints) from error.__cause__
     return module
 
 

@@ -1,9 +1,13 @@
 """Give a model its weights: from a file, from the Hugging Face hub, or from a seed."""
 
+import argparse
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import nn
@@ -12,9 +16,21 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from ptekiln.errors import KilnError, summarize
 from ptekiln.files import short_path
 from ptekiln.frontend.user_code import blamed_on_model
+from ptekiln.tensor_spec import ELEMENT_TYPES
 from ptekiln.weights_source import HUB_PREFIX, SEEDED, Provenance
 
 log = logging.getLogger(__name__)
+
+_WRAPPER_PREFIXES = re.compile(r"^(module\.|_orig_mod\.)+")  # from DataParallel and torch.compile
+# What training checkpoints keep beside the weights. Loading anything else could run code.
+_PLAIN_DATA: list[Any] = [
+    argparse.Namespace,
+    np.dtype,
+    np.ndarray,
+    np.float64().__reduce__()[0],
+    np.zeros(0).__reduce__()[0],
+    *(type(np.dtype(name)) for name in ELEMENT_TYPES),
+]
 
 
 class HubUnavailable(KilnError):
@@ -57,8 +73,8 @@ def _download(repository: str) -> Path:
 def _load(model: nn.Module, path: Path, name: str) -> None:
     state = _read_state(path, name)
     wanted = model.state_dict()
-    if all(key.startswith("module.") for key in state) and not state.keys() & wanted.keys():  # from DataParallel
-        state = {key.removeprefix("module."): tensor for key, tensor in state.items()}
+    if not state.keys() & wanted.keys():
+        state = {_WRAPPER_PREFIXES.sub("", key): tensor for key, tensor in state.items()}
     problems = {
         "missing": [key for key in wanted if key not in state and not key.endswith("num_batches_tracked")],
         "not in the model": [key for key in state if key not in wanted],
@@ -82,13 +98,20 @@ def _read_state(path: Path, name: str) -> Mapping[str, torch.Tensor]:
     try:
         if path.suffix.lower() == ".safetensors":
             return load_file(path)
-        state = torch.load(path, map_location="cpu", weights_only=True)
+        with torch.serialization.safe_globals(_PLAIN_DATA):
+            state = torch.load(path, map_location="cpu", weights_only=True)
+    except FileNotFoundError:
+        raise KilnError(f"weights: there is no file {name}") from None
     except Exception as error:
-        raise KilnError(f"{name} is damaged, or holds more than tensors", advice) from error
+        found = re.search(r"GLOBAL (\S+) was not an allowed", str(error))
+        problem = (
+            f"holds a {found[1]}, and loading that could run code" if found else "is damaged, or not from torch.save"
+        )
+        raise KilnError(f"{name} {problem}", advice) from error
     for key in ("state_dict", "model_state_dict", "model"):  # as training checkpoints keep it
         if isinstance(state, Mapping) and isinstance(state.get(key), Mapping):
             state = state[key]
-    if not isinstance(state, Mapping) or not all(isinstance(tensor, torch.Tensor) for tensor in state.values()):
+    if not isinstance(state, Mapping) or not all(isinstance(k, str) and torch.is_tensor(v) for k, v in state.items()):
         raise KilnError(f"{name} is not a state dict", advice)
     return state
 

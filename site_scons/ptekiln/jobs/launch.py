@@ -14,7 +14,7 @@ from typing import Protocol
 
 from ptekiln.errors import KilnError
 from ptekiln.jobs import worker_client
-from ptekiln.jobs.protocol import Request, job_environment, python_command
+from ptekiln.jobs.protocol import Request, interpreter_environment, python_command
 
 _TICK_SECONDS = 0.1
 _WORKER_START_SECONDS = 90  # long enough to import torch on a busy machine
@@ -33,7 +33,7 @@ def run_job(function: str, arguments: dict[str, object], log: Path, listener: Li
     """Returns the job's note."""
     log.parent.mkdir(parents=True, exist_ok=True)
     log.write_bytes(b"")
-    request = Request(function, arguments, log, Path.cwd(), job_environment(), _UMASK)
+    request = Request(function, arguments, log, Path.cwd(), dict(os.environ), _UMASK)
     note = _in_worker(request, listener) if warm else None
     return _in_new_process(request, listener) if note is None else note
 
@@ -42,7 +42,7 @@ def _in_worker(request: Request, listener: Listener) -> str | None:
     listener.progress("importing torch")
     try:
         for _ in range(2):  # an outdated worker ends instead of answering, and the next call starts a new one
-            with worker_client.connect(request.environment) as connection, contextlib.suppress(_NeverStarted):
+            with worker_client.connect(interpreter_environment()) as connection, contextlib.suppress(_NeverStarted):
                 return _converse(connection, request, listener, start_seconds=_WORKER_START_SECONDS)
         problem = "it did not start"
     except _Vanished:
@@ -67,7 +67,7 @@ def _in_new_process(request: Request, listener: Listener) -> str:
                 stderr=output,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
-                env=request.environment,
+                env=interpreter_environment(),
             )
         try:
             with contextlib.suppress(_NeverStarted, _Vanished):

@@ -30,7 +30,8 @@ def python_command(module: str, descriptor: int) -> list[str]:
     return [sys.executable, "-P", "-u", "-c", _BOOTSTRAP.format(module), str(PACKAGE.parent), str(descriptor)]
 
 
-def job_environment() -> dict[str, str]:
+def interpreter_environment() -> dict[str, str]:
+    """For Python to start in. The job then gets the caller's own."""
     environment = os.environ | {"PYTHONHASHSEED": "0"}  # the order of TOSA operators depends on it
     if search_path := environment.get("PYTHONPATH"):  # the worker starts in another folder
         environment["PYTHONPATH"] = os.pathsep.join(

@@ -4,7 +4,9 @@ import contextlib
 import csv
 import io
 import logging
+import sys
 import tempfile
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -52,10 +54,13 @@ def _run_vela(arguments: list[str], partition: int) -> None:
         except SystemExit:  # how it refuses a flag
             pass
         except Exception as error:
-            print(error)
+            traceback.print_exc(file=sys.__stderr__)
+            print(f"{type(error).__name__}: {error}")
     print(output.getvalue())
     if status:
-        raise KilnError(f"Vela could not compile partition {partition}", *output.getvalue().strip().splitlines()[-3:])
+        flags = " ".join(flag for flag in arguments[:-3] if not flag.startswith("--config="))
+        last_lines = output.getvalue().strip().splitlines()[-3:]
+        raise KilnError(f"Vela could not compile partition {partition}", *last_lines, f"its flags: {flags}")
 
 
 def _read_payload(path: Path) -> Payload:

@@ -1,0 +1,16 @@
+"""The base of what the DSL returns."""
+
+from collections import UserList
+
+from SCons.Node.FS import File
+
+
+class Nodes(UserList[File]):
+    """SCons flattens a UserList, so `Default`, `Alias` and `Depends` take a record as its main files."""
+
+    def main_files(self) -> list[File]:
+        raise NotImplementedError
+
+    @property
+    def data(self) -> list[File]:  # type: ignore[override]
+        return self.main_files()
