@@ -90,8 +90,8 @@ def _section(ini: configparser.ConfigParser, kind: str, given: str, file: str) -
     chain = [f"{kind}.{name}"]
     while parent := ini[chain[-1]].get("inherit"):
         if parent in chain or parent not in ini:
-            problem = "which leads back to it" if parent in chain else "which does not exist"
-            raise KilnError(f"{file}: [{chain[-1]}] inherits from {parent}, {problem}")
+            fault = "leads back to it" if parent in chain else "does not exist"
+            raise KilnError(f"{file}: [{chain[-1]}] inherits from {parent}, which {fault}")
         chain.append(parent)
     for section in chain:
         for key, value in ini[section].items():

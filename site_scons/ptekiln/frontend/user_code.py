@@ -29,11 +29,12 @@ def import_model_file(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(_MODULE_NAME, path, loader=SourceFileLoader(_MODULE_NAME, str(path)))
     assert spec and spec.loader
     module = sys.modules[_MODULE_NAME] = importlib.util.module_from_spec(spec)
-    taken = [file.name for file in sorted(path.parent.glob("*.py")) if file.stem in sys.modules and file != path]
+    libraries = set(sys.modules)
     try:
         with blamed_on_model(f"cannot load {short_path(path)}"):
             spec.loader.exec_module(module)
     except KilnError as error:
+        taken = [file.name for file in sorted(path.parent.glob("*.py")) if file.stem in libraries and file != path]
         hints = (f"{name} cannot be imported, because a library has that name: rename it" for name in taken)
         raise KilnError(str(error), *hints) from error.__cause__
     return module
