@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from ptekiln import files
-from ptekiln.frontend import arm_backend
+from ptekiln.frontend import arm_backend, shortcuts
 from ptekiln.frontend.interpreter import Interpreter
 from ptekiln.frontend.tensors import evaluate, like, spec_of, to_arrays
 from ptekiln.frontend.user_code import blamed_on_model
@@ -21,6 +21,7 @@ from ptekiln.units import count
 log = logging.getLogger(__name__)
 
 
+@shortcuts.applied()
 def lower(
     *,
     exported: Path,
