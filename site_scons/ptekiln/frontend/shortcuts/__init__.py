@@ -11,7 +11,23 @@ from collections.abc import Iterator
 VERIFIED_WITH = {"executorch": "1.5.1", "torch": "2.13.0", "torchao": "0.18.0"}
 
 # Each is a module with a context manager `applied`. They are imported late: under other releases that may fail.
-SHORTCUTS = ("lazy_code", "provenance", "known_shapes", "retrace", "collector")
+SHORTCUTS = ("lazy_code", "provenance", "known_shapes", "retrace", "decomposition", "delegate_outputs", "signature_index", "memos", "collector")
+
+# What torch and ExecuTorch import in the middle of exporting and lowering.
+_IMPORTED_LATE = (
+    "executorch.extension.flat_tensor.serialize.serialize",
+    "ml_dtypes",
+    "torch._export.db.logging",
+    "torch._export.passes.replace_autocast_with_hop_pass",
+    "torch._export.passes.replace_set_grad_with_hop_pass",
+    "torch._functorch._aot_autograd.subclass_parametrization",
+    "torch._inductor.compiler_bisector",
+    "torch._inductor.fx_passes.dedupe_symint_uses",
+    "torch._subclasses.schema_check_mode",
+    "torch.export._trace",
+    "torch.fx.experimental.validator",
+    "torch.utils.serialization",
+)
 
 
 def enabled() -> bool:
@@ -25,6 +41,14 @@ def applied() -> Iterator[None]:
         for name in SHORTCUTS if enabled() else ():
             stack.enter_context(importlib.import_module(f"{__name__}.{name}").applied())
         yield
+
+
+def warm_up() -> None:
+    """For a process that forks to lower: import now what each child would. No operator runs, and no patch stays."""
+    for name in _IMPORTED_LATE if _installed() == VERIFIED_WITH else ():
+        importlib.import_module(name)
+    with applied():
+        pass
 
 
 @functools.cache

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from unittest import mock
 
+from executorch.exir import pass_base
 from executorch.exir.pass_base import NodeMetadata, ProxyValue, _ExportPassBase
 from torch._ops import HigherOrderOperator, OpOverload
 from torch._subclasses.fake_tensor import FakeTensor
@@ -21,6 +22,7 @@ from ptekiln.frontend.shortcuts.arguments import SCALARS, SEQUENCES, UnusualErro
 
 _INHERITED = frozenset({"stack_trace", *_COPY_META_FIELDS})
 _stock_emit = _ExportPassBase._fx
+_stock_symbols = pass_base._extract_symbolic_snapshot
 
 
 def _visit(self: Any, node: Node) -> Any:
@@ -97,10 +99,16 @@ def _append(graph: Graph, op: str, target: Any, args: tuple[Any, ...], kwargs: d
     return node
 
 
+def _symbols(value: object) -> Any:
+    """After each pass, the symbolic sizes of the inputs are compared with what they were."""
+    return None if type(value) is FakeTensor and not value._has_symbolic_sizes_strides else _stock_symbols(value)
+
+
 @contextlib.contextmanager
 def applied() -> Iterator[None]:
     with (
         mock.patch.multiple(_ExportPassBase, _fx=_emit, placeholder=_emit_placeholder),
         mock.patch.object(_ExportPassBase.ExportInterpreter, "run_node", _visit),
+        mock.patch.object(pass_base, "_extract_symbolic_snapshot", _symbols),
     ):
         yield
