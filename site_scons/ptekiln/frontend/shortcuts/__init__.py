@@ -1,7 +1,6 @@
 """Faster ways through torch and ExecuTorch that leave every result as it was. docs/lowering.md argues each one."""
 
 import contextlib
-import functools
 import importlib
 import importlib.metadata
 import os
@@ -11,13 +10,25 @@ from collections.abc import Iterator
 VERIFIED_WITH = {"executorch": "1.5.1", "torch": "2.13.0", "torchao": "0.18.0"}
 
 # Each is a module with a context manager `applied`. They are imported late: under other releases that may fail.
-SHORTCUTS = ("lazy_code", "provenance", "known_shapes", "retrace", "decomposition", "delegate_outputs", "signature_index", "memos", "collector")
+SHORTCUTS = (
+    "lazy_code",
+    "provenance",
+    "known_shapes",
+    "retrace",
+    "decomposition",
+    "delegate_outputs",
+    "signature_index",
+    "quantizer",
+    "memos",
+    "collector",
+)
 
 # What torch and ExecuTorch import in the middle of exporting and lowering.
 _IMPORTED_LATE = (
     "executorch.extension.flat_tensor.serialize.serialize",
     "ml_dtypes",
     "torch._export.db.logging",
+    "torch._export.passes._node_metadata_hook",
     "torch._export.passes.replace_autocast_with_hop_pass",
     "torch._export.passes.replace_set_grad_with_hop_pass",
     "torch._functorch._aot_autograd.subclass_parametrization",
@@ -51,7 +62,6 @@ def warm_up() -> None:
         pass
 
 
-@functools.cache
 def _installed() -> dict[str, str]:
     """Without the local part, as in 2.13.0+cpu."""
     return {name: importlib.metadata.version(name).partition("+")[0] for name in VERIFIED_WITH}

@@ -13,6 +13,7 @@ from unittest import mock
 
 import torch
 from torch._export.utils import _is_cia_op, _is_preservable_cia_op
+from torch._export.verifier import TrainingIRVerifier
 from torch._ops import OpOverload
 from torch.export import ExportedProgram, ModuleCallEntry, ModuleCallSignature
 from torch.export.graph_signature import (
@@ -31,7 +32,7 @@ from ptekiln.frontend.shortcuts.arguments import UnusualError, is_plain, layout,
 
 Table = dict[Any, Callable[..., Any]]
 
-_stock = ExportedProgram.run_decompositions
+_stock: Callable[..., ExportedProgram] = ExportedProgram.run_decompositions
 _INPUT_ORDER = {InputKind.PARAMETER: 0, InputKind.BUFFER: 1, InputKind.USER_INPUT: 2}
 
 
@@ -70,9 +71,9 @@ def _require_settled_signature(program: ExportedProgram) -> None:
 def _decompose(program: ExportedProgram, table: Table) -> ExportedProgram:
     excerpt = _Excerpt(_changing_nodes(program.graph, table))
     graph = excerpt.splice(program.graph, table)
-    graph.eliminate_dead_code()
+    graph.eliminate_dead_code(lambda node: node.is_impure(impure_random=False))  # as an export does
     signature = copy.deepcopy(program.graph_signature)
-    for spec, result in zip(signature.output_specs, graph.output_node().args[0], strict=True):
+    for spec, result in zip(signature.output_specs, _results(graph), strict=True):
         spec.arg = TensorArgument(result.name)
     return ExportedProgram(
         program.graph_module,
@@ -93,7 +94,6 @@ def _changing_nodes(graph: Graph, table: Table) -> list[Node]:
     for node in calls:
         require(node.op == "call_function")  # control flow fetches its branches with get_attr
         require(all(value is None or is_plain(value) for value in tree_leaves(node.meta.get("val"))))
-        require(torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()))  # may count as live or dead
         if _writes(node):
             # As in conv(x).relu_(): nothing else may see the memory, and the excerpt has to own it.
             written = node.args[0]
@@ -121,13 +121,19 @@ def _writes(node: Node) -> bool:
     return True
 
 
+def _results(graph: Graph) -> list[Node]:
+    return tree_leaves(graph.output_node().args)
+
+
 class _Excerpt:
     """Some nodes of a graph, as a program: what they take from the other nodes goes in, what they give comes out."""
 
     def __init__(self, nodes: list[Node]) -> None:
         self._nodes = nodes
         self._members = members = set(nodes)
-        self._inputs = list({source: None for node in nodes for source in node.all_input_nodes if source not in members})
+        self._inputs = list(
+            {source: None for node in nodes for source in node.all_input_nodes if source not in members}
+        )
         self._outputs = [node for node in nodes if not members.issuperset(node.users)]
 
     def splice(self, whole: Graph, table: Table) -> Graph:
@@ -154,8 +160,11 @@ class _Excerpt:
     def _expand(self, table: Table) -> tuple[dict[str, list[Node]], dict[Node, Node]]:
         """What each node has become, by its name, and which nodes on the two sides of the border are one value."""
         require(bool(self._inputs and self._outputs))
-        decomposed = _stock(self._program(), table)
-        inputs, outputs = decomposed.graph.find_nodes(op="placeholder"), decomposed.graph.output_node().args[0]
+        try:
+            decomposed = _stock(self._program(), table)
+        except Exception as error:  # if the fault is the model's, the stock code will report it in its own terms
+            raise UnusualError from error
+        inputs, outputs = decomposed.graph.find_nodes(op="placeholder"), _results(decomposed.graph)
         require((len(inputs), len(outputs)) == (len(self._inputs), len(self._outputs)))  # no new constant, no mutation
         for before, after in zip(self._outputs, outputs, strict=True):
             # With other strides, the recorded values of the nodes that follow would be out of date.
@@ -189,7 +198,9 @@ class _Excerpt:
             [OutputSpec(OutputKind.USER_OUTPUT, TensorArgument(node.name), None) for node in results],
         )
         call = ModuleCallSignature([], [], tree_structure((tuple(names), {})), tree_structure(results), names)
-        return ExportedProgram({}, graph, signature, {}, {}, [ModuleCallEntry("", call)])
+        return ExportedProgram(
+            {}, graph, signature, {}, {}, [ModuleCallEntry("", call)], verifiers=[TrainingIRVerifier]
+        )
 
 
 @contextlib.contextmanager

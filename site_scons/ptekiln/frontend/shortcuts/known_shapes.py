@@ -19,7 +19,6 @@ from torch.utils._pytree import tree_leaves
 
 from ptekiln.frontend.shortcuts.arguments import CPU, SCALARS, SEQUENCES, UnusualError, is_plain, layout, require
 
-
 _META = torch.device("meta")
 # Their fake kernels never read the scale and the zero point, which differ from one call to the next.
 _PER_TENSOR = {

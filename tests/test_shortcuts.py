@@ -1,0 +1,191 @@
+"""The shortcuts change no byte of what LOWER writes."""
+
+import gc
+import importlib.metadata
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from ptekiln.errors import KilnError
+from ptekiln.frontend import shortcuts
+
+ROOT = Path(__file__).parents[1]
+MODELS = {path.stem: path for folder in ("tests/models", "models") for path in sorted((ROOT / folder).glob("*.py"))}
+FLOWS = {
+    "u55": {"family": "ethos-u55", "quantize": True, "delegate": True},
+    "u85": {"family": "ethos-u85-256", "quantize": True, "delegate": True},
+    "cpu": {"family": "ethos-u55", "quantize": True, "delegate": False},
+    "float": {"family": "ethos-u55", "quantize": False, "delegate": False},
+}
+QUICK = [
+    ("batch_norms", "u55"),
+    ("split_graph", "u85"),
+    ("mixed_layouts", "u55"),
+    ("in_place", "cpu"),
+    ("stateful_stream", "cpu"),
+    ("integer_inputs", "float"),
+    ("shared_constants", "float"),
+    ("view_chain", "float"),
+]
+CASES = [
+    pytest.param(model, flow, marks=[] if (model, flow) in QUICK else [pytest.mark.slow])
+    for model in MODELS
+    for flow in FLOWS
+]
+
+
+@pytest.fixture(scope="module")
+def lower_both_ways():
+    """This file run as a program: TOSA depends on the hash seed, which only a new interpreter can fix."""
+    environment = os.environ | {"PYTHONHASHSEED": "0", "PYTHONPATH": str(ROOT / "site_scons")}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-P", __file__], env=environment, text=True, **pipes) as server:
+
+        def request(model, flow, folder):
+            print(json.dumps([model, flow, str(folder)]), file=server.stdin, flush=True)
+            assert json.loads(server.stdout.readline()) == [0, 0, 0]
+
+        yield request
+
+
+@pytest.mark.parametrize(("model", "flow"), CASES)
+def test_results_equal_the_stock_flows(lower_both_ways, model, flow, tmp_path):
+    lower_both_ways(model, flow, tmp_path)
+    stock, short = (
+        {path.name: path.read_bytes() for path in (tmp_path / side).rglob("*") if path.is_file()}
+        for side in ("stock", "short")
+    )
+    assert stock.keys() == short.keys()
+    assert [name for name in stock if stock[name] != short[name]] == []
+    if (model, flow) in QUICK:
+        assert {"lowered.pte", "reference.npz"} <= stock.keys()
+
+
+def test_the_pinned_releases_are_the_verified_ones(monkeypatch):
+    monkeypatch.delenv("PTEKILN_STOCK_LOWERING", raising=False)
+    assert shortcuts.enabled(), "see docs/lowering.md on moving to other releases"
+
+
+def test_the_environment_switches_them_off(monkeypatch):
+    monkeypatch.setenv("PTEKILN_STOCK_LOWERING", "1")
+    before = patchable()
+    with shortcuts.applied():
+        assert patchable() == before
+
+
+def test_another_release_switches_them_off(monkeypatch):
+    monkeypatch.setattr(importlib.metadata, "version", lambda name: shortcuts.VERIFIED_WITH[name] + "1")
+    before = patchable()
+    with shortcuts.applied():
+        assert patchable() == before
+
+
+def test_an_error_leaves_no_patch_behind():
+    before = patchable()
+    with pytest.raises(ZeroDivisionError), shortcuts.applied():
+        assert patchable() != before
+        raise ZeroDivisionError
+    assert patchable() == before
+
+
+def test_deferred_code_follows_edits_and_outlives_the_shortcuts():
+    import torch
+
+    with shortcuts.applied():
+        module = torch.fx.symbolic_trace(lambda x: torch.neg(x))
+        assert module(torch.tensor(-2)) == 2
+        module.graph.find_nodes(op="call_function", target=torch.neg)[0].target = torch.square
+        module.recompile()
+    assert "square" in module.code
+    assert module(torch.tensor(-2)) == 4
+
+
+def test_the_signature_index_follows_edits():
+    from torch.export.graph_signature import ExportGraphSignature, InputKind, InputSpec, TensorArgument
+
+    with shortcuts.applied():
+        signature = ExportGraphSignature([InputSpec(InputKind.BUFFER, TensorArgument("a"), "x", True)], [])
+        assert signature.inputs_to_buffers == {"a": "x"}
+        signature.input_specs[0].arg.name = "b"
+        assert signature.inputs_to_buffers == {"b": "x"}
+        signature.input_specs[0].persistent = False
+        assert signature.non_persistent_buffers == ("x",)
+        signature.input_specs.pop()
+        assert signature.inputs_to_buffers == {}
+
+
+def test_only_the_changing_nodes_are_exported_again(monkeypatch):
+    """Falling back to the stock code every time would pass the comparisons too."""
+    import torch
+
+    from ptekiln.frontend.shortcuts import decomposition
+
+    stock, seen = decomposition._stock, []
+
+    def spy(program, table):
+        seen.extend(node.name for node in program.graph.nodes if node.op == "call_function")
+        return stock(program, table)
+
+    monkeypatch.setattr(decomposition, "_stock", spy)
+    layers = torch.nn.Sequential(torch.nn.Tanh(), torch.nn.Conv2d(1, 1, 1), torch.nn.ReLU())
+    program = torch.export.export(layers, (torch.ones(1, 1, 2, 2),))
+    with shortcuts.applied():
+        program.run_decompositions(torch.export.default_decompositions())
+    assert seen == ["conv2d"]
+
+
+def patchable():
+    """Some of what the shortcuts replace."""
+    from executorch.exir.pass_base import ExportPass
+    from torch.export import ExportedProgram
+    from torch.export.graph_signature import InputSpec
+    from torch.fx import GraphModule, Interpreter
+
+    methods = GraphModule.recompile, Interpreter.call_function, ExportPass._fx, ExportedProgram.run_decompositions
+    return *methods, InputSpec.__setattr__, gc.get_threshold()
+
+
+def serve():
+    """Each step runs in a fork, so that neither side finds torch's caches filled by the other."""
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # the libraries print
+    from ptekiln.frontend.capture import capture
+    from ptekiln.frontend.lower import lower
+
+    def export(model, folder):
+        outputs = {name: folder / name for name in ("digest", "provenance", "trace")}
+        capture(source=MODELS[model], weights="seeded", exported=folder / "model.pt2", **outputs)
+
+    def lower_into(side, flow):
+        os.environ["PTEKILN_STOCK_LOWERING"] = "1" if side.name == "stock" else "0"
+        if side.name != "stock":
+            shortcuts.warm_up()
+        side.mkdir()
+        inputs = {"exported": side.parent / "model.pt2", "calibration": []}
+        outputs = {"lowered": side / "lowered.pte", "reference": side / "reference.npz", "trace": side.parent / "trace"}
+        try:
+            lower(**inputs, **outputs, **FLOWS[flow])
+        except KilnError as error:  # what the stock flow cannot lower has to fail alike
+            (side / "error").write_text(str(error).splitlines()[0])
+
+    def forked(function, *args):
+        process = multiprocessing.get_context("fork").Process(target=function, args=args)
+        process.start()
+        process.join()
+        return process.exitcode
+
+    gc.freeze()
+    for line in sys.stdin:
+        model, flow, folder = json.loads(line)
+        statuses = [forked(export, model, Path(folder))]
+        statuses += [forked(lower_into, Path(folder, side), flow) for side in ("stock", "short")]
+        print(json.dumps(statuses), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    serve()
