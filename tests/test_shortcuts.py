@@ -139,6 +139,20 @@ def test_only_the_changing_nodes_are_exported_again(monkeypatch):
     assert seen == ["conv2d"]
 
 
+@pytest.mark.parametrize("size", [3000, 100_000, 1_000_000])
+@pytest.mark.parametrize("shape", ["abs", "exp", "relu", "round", "tan"])
+def test_the_histogram_search_finds_the_stock_range(shape, size):
+    import torch
+    from torchao.quantization.pt2e.observer import HistogramObserver
+
+    observer = HistogramObserver()
+    for batch in torch.randn(2, size, generator=torch.Generator().manual_seed(0)):
+        observer(getattr(batch, shape)())
+    with shortcuts.applied():
+        found = observer._non_linear_param_search()
+    assert found == observer._non_linear_param_search()
+
+
 def patchable():
     """Some of what the shortcuts replace."""
     from executorch.exir.pass_base import ExportPass

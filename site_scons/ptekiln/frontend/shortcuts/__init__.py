@@ -19,6 +19,7 @@ SHORTCUTS = (
     "delegate_outputs",
     "signature_index",
     "quantizer",
+    "histogram",
     "memos",
     "collector",
 )
@@ -55,11 +56,10 @@ def applied() -> Iterator[None]:
 
 
 def warm_up() -> None:
-    """For a process that forks to lower: import now what each child would. No operator runs, and no patch stays."""
-    for name in _IMPORTED_LATE if _installed() == VERIFIED_WITH else ():
-        importlib.import_module(name)
-    with applied():
-        pass
+    """For a process that forks to lower: import now what each child would. No operator runs and nothing is patched."""
+    if enabled():
+        for name in (*_IMPORTED_LATE, *(f"{__name__}.{shortcut}" for shortcut in SHORTCUTS)):
+            importlib.import_module(name)
 
 
 def _installed() -> dict[str, str]:

@@ -1,11 +1,11 @@
-"""Keep the garbage collector from walking the same live objects again and again."""
+"""Run the garbage collector rarely: each run walks graphs that are nearly all alive."""
 
 import contextlib
 import gc
 from collections.abc import Iterator
 
 # Discarded graphs are cycles, so the collector must stay on, or memory would grow with the number of passes.
-_YOUNG_OBJECTS = 200_000
+_YOUNG_OBJECTS = 1_000_000
 
 
 @contextlib.contextmanager
@@ -15,4 +15,7 @@ def applied() -> Iterator[None]:
     try:
         yield
     finally:
+        # This makes every object old. Otherwise the next allocation would pay for the collection that was put off.
+        gc.freeze()
+        gc.unfreeze()
         gc.set_threshold(*thresholds)

@@ -15,6 +15,7 @@ from torch._ops import OpOverload
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.ao.quantization.fx import _decomposed  # noqa: F401  (registers quantized_decomposed::)
 from torch.fx import Interpreter
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.utils._pytree import tree_leaves
 
 from ptekiln.frontend.shortcuts.arguments import CPU, SCALARS, SEQUENCES, UnusualError, is_plain, layout, require
@@ -95,7 +96,7 @@ def _describe(values: Iterable[Any], mode: FakeTensorMode) -> Hashable:
         elif kind in SEQUENCES:
             parts.append(_describe(value, mode))
         elif is_plain(value) and value.fake_mode is mode:
-            parts.append((layout(value), value.requires_grad))
+            parts.append((layout(value), value.untyped_storage().nbytes(), value.requires_grad))
         else:
             raise UnusualError
     return kinds, tuple(parts)
@@ -131,7 +132,9 @@ def applied() -> Iterator[None]:
     def dispatch(mode: FakeTensorMode, operator: Any, types: Any, args: Any, kwargs: Any) -> Any:
         """Below it, for the tracers."""
         call = _Call(operator, args, kwargs)
-        return results.get("below", mode, call, lambda: stock_dispatch(mode, operator, types, args, kwargs))
+        # Tracing switches backends off, which may change strides. torch's cache tells the two apart as well.
+        context = "traced" if get_proxy_mode() else "untraced"
+        return results.get(context, mode, call, lambda: stock_dispatch(mode, operator, types, args, kwargs))
 
     with (
         mock.patch.object(Interpreter, "call_function", call_function),
