@@ -30,6 +30,7 @@ def is_plain(value: object) -> TypeGuard[FakeTensor]:
         and value.fake_device == CPU
         and value.layout is torch.strided
         and not (value._has_symbolic_sizes_strides or value.is_conj() or value.is_neg())
+        and type(value.untyped_storage().nbytes()) is int  # a static view can have a symbolic base
     )
 
 
