@@ -62,7 +62,13 @@ class Interpreter:
 
     def _run_partition(self, call: DelegateCall) -> None:
         tosa = self._graph.payloads[call.partition]
-        input_count = TosaGraph.GetRootAs(tosa).Regions(0).Blocks(0).InputsLength()
+        block = TosaGraph.GetRootAs(tosa).Regions(0).Blocks(0)
+        input_count = block.InputsLength()
+        if (declared := input_count + block.OutputsLength()) != len(call.tensors):
+            raise KilnError(
+                f"ExecuTorch lowered partition {call.partition} wrongly: "
+                f"the program passes {len(call.tensors)} tensors, and the TOSA declares {declared}"
+            )
         stored = [self._tensor(tensor).permute(tensor.spec.dim_order) for tensor in call.tensors]
         inputs = to_arrays(stored[:input_count])
         results, status = tosa_reference_model.run(tosa, inputs)
