@@ -172,7 +172,8 @@ def serve():
     from ptekiln.frontend.lower import lower
 
     def export(model, folder):
-        outputs = {name: folder / name for name in ("digest", "provenance", "trace")}
+        outputs = {name: folder / name for name in ("provenance", "input_names", "discovered")}
+        outputs["digests"] = [folder / name for name in ("graph", "weights", "inputs")]
         capture(source=MODELS[model], weights="seeded", exported=folder / "model.pt2", **outputs)
 
     def lower_into(side, flow):
@@ -181,7 +182,7 @@ def serve():
             shortcuts.warm_up()
         side.mkdir()
         inputs = {"exported": side.parent / "model.pt2", "calibration": []}
-        outputs = {"lowered": side / "lowered.pte", "reference": side / "reference.npz", "trace": side.parent / "trace"}
+        outputs = {"lowered": side / "lowered.pte", "reference": side / "reference.npz", "tosa": side / "tosa"}
         try:
             lower(**inputs, **outputs, **FLOWS[flow])
         except KilnError as error:  # what the stock flow cannot lower has to fail alike

@@ -9,7 +9,7 @@ import torch
 
 from project import ROOT
 from ptekiln.arrays import from_memory, to_memory
-from ptekiln.frontend.arm_backend import lower_to_tosa
+from ptekiln.frontend.arm_backend import compile_spec, lower_to_tosa
 from ptekiln.program import pte
 from ptekiln.program.assemble import measure
 from ptekiln.program.payload import Payload, Port
@@ -48,7 +48,7 @@ def lite(tmp_path_factory):
 
 
 def compile_function(function, inputs, family=None):
-    return lower_to_tosa(torch.export.export(Function(function), inputs), family)
+    return lower_to_tosa(torch.export.export(Function(function), inputs), family and compile_spec(family))
 
 
 def assert_equals_pytorch(lite, function, *inputs, rtol=0):

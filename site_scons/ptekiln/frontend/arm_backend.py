@@ -1,6 +1,5 @@
 """ExecuTorch's Arm flow, stopped short of Vela: each partition's payload is its TOSA."""
 
-import functools
 import logging
 from collections.abc import Iterable, Sequence
 from unittest import mock
@@ -18,8 +17,16 @@ from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 log = logging.getLogger(__name__)
 
 
-def quantize_int8(model: nn.Module, samples: Iterable[Sequence[torch.Tensor]], family: str) -> nn.Module:
-    quantizer = EthosUQuantizer(_compile_spec(family))
+def compile_spec(family: str) -> EthosUCompileSpec:
+    """Up to TOSA, only the family counts. PTE writes the real target and flags over these.
+
+    Use one for both steps: the quantizer records its choices in it, and the program stores them.
+    """
+    return EthosUCompileSpec(family)
+
+
+def quantize_int8(model: nn.Module, samples: Iterable[Sequence[torch.Tensor]], spec: EthosUCompileSpec) -> nn.Module:
+    quantizer = EthosUQuantizer(spec)
     quantizer.set_global(get_symmetric_quantization_config(is_per_channel=True))
     observed = prepare_pt2e(model, quantizer)
     with torch.no_grad():
@@ -31,9 +38,9 @@ def quantize_int8(model: nn.Module, samples: Iterable[Sequence[torch.Tensor]], f
     return converted
 
 
-def lower_to_tosa(program: ExportedProgram, family: str | None) -> bytes:
-    """Without a family, everything stays on the CPU."""
-    partitioners = [EthosUPartitioner(_compile_spec(family))] if family else []
+def lower_to_tosa(program: ExportedProgram, spec: EthosUCompileSpec | None) -> bytes:
+    """Without a spec, everything stays on the CPU."""
+    partitioners = [EthosUPartitioner(spec)] if spec else []
     finished = 0
 
     def keep_tosa(tosa: bytes, _spec: EthosUCompileSpec) -> VelaCompileResult:
@@ -42,16 +49,10 @@ def lower_to_tosa(program: ExportedProgram, family: str | None) -> bytes:
         log.info("lowered partition %d", finished)
         return VelaCompileResult(processed_bytes=tosa)
 
-    log.info("lowering to TOSA" if family else "lowering")
+    log.info("lowering to TOSA" if spec else "lowering")
     with mock.patch.object(EthosUBackend, "_compile_tosa_flatbuffer", staticmethod(keep_tosa)):
         edge = to_edge_transform_and_lower(
             program, partitioner=partitioners, compile_config=EdgeCompileConfig(_check_ir_validity=False)
         )
     log.info("planning memory")
     return bytes(edge.to_executorch(ExecutorchBackendConfig(extract_delegate_segments=False)).buffer)
-
-
-@functools.cache  # the quantizer records its choices in the spec, and the program stores them
-def _compile_spec(family: str) -> EthosUCompileSpec:
-    """Up to TOSA, only the family counts. PTE writes the real target and flags over these."""
-    return EthosUCompileSpec(family)

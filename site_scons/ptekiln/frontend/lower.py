@@ -39,15 +39,16 @@ def lower(
     model: torch.nn.Module = program.module(check_guards=False)  # the quantizer's passes reject the guard module
     float_outputs, quantized_outputs = evaluate(model, examples), []
 
+    npu = arm_backend.compile_spec(family)
     if quantize:
         specs, names = [spec_of(tensor) for tensor in examples], program.graph_signature.user_inputs
         samples = read_calibration(calibration, specs, list(map(str, names))) if calibration else [inputs]
         with blamed_on_model("ExecuTorch cannot quantize the model"):
-            model = arm_backend.quantize_int8(model, (like(examples, sample) for sample in samples), family)
+            model = arm_backend.quantize_int8(model, (like(examples, sample) for sample in samples), npu)
             quantized_outputs = evaluate(model, examples)
             program = torch.export.export(model, examples, strict=False)
     with blamed_on_model("ExecuTorch cannot lower the model"):
-        data = arm_backend.lower_to_tosa(program, family if delegate else None)
+        data = arm_backend.lower_to_tosa(program, npu if delegate else None)
     graph = pte.read(data)
     if delegate and not graph.payloads:
         log.warning("nothing runs on the NPU%s", "" if quantize else ", which takes only integers: try quantize=int8")

@@ -1,6 +1,7 @@
 """The process that runs one job: it takes the caller's surroundings, calls the stage, and sends back what happens."""
 
 import contextlib
+import gc
 import importlib
 import json
 import logging
@@ -12,6 +13,7 @@ import sys
 import tempfile
 import threading
 import traceback
+from types import ModuleType
 from typing import NoReturn
 
 from ptekiln.errors import KilnError, describe_os_error
@@ -48,6 +50,16 @@ def main(descriptor: int) -> NoReturn:
         os._exit(1)
 
 
+def import_quickly(name: str) -> ModuleType:
+    """Importing torch makes a million objects and no garbage. Looking for some takes a third of the time."""
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _perform(request: Request, messages: _Messages) -> tuple[str, str]:
     logger = logging.getLogger("ptekiln")
     logger.setLevel(logging.INFO)
@@ -56,7 +68,7 @@ def _perform(request: Request, messages: _Messages) -> tuple[str, str]:
     module, name = request.function.split(":")
     try:
         _adopt_surroundings(request)
-        return "done", getattr(importlib.import_module(module), name)(**request.arguments)
+        return "done", getattr(import_quickly(module), name)(**request.arguments)
     except KilnError as error:
         _log(error.__cause__)
         return "error", str(error)

@@ -4,7 +4,6 @@ It never computes and never reads a request. So no model's state reaches the nex
 """
 
 import gc
-import importlib
 import os
 import signal
 import socket
@@ -30,7 +29,8 @@ def main(descriptor: int) -> None:
 def _serve(listener: socket.socket) -> None:
     own_identity = identity(os.environ)
     for name in _PRELOADED:
-        importlib.import_module(name)
+        child.import_quickly(name)
+    child.import_quickly("ptekiln.frontend.shortcuts").warm_up()
     gc.freeze()  # the collector would otherwise touch, and so copy, every page in each fork
     loaded = [file for module in list(sys.modules.values()) if isinstance(file := vars(module).get("__file__"), str)]
     installation = _installation(loaded)
