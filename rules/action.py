@@ -92,9 +92,8 @@ class Action:
             self.outcome, note = "cached", f"from the cache: {note}"
         else:
             self.outcome = "ran"
-            warm = self.workspace.worker and self.function.startswith("ptekiln.frontend.")
             arguments = {name: _paths(value) for name, value in self.arguments.items()}
-            note = run_job(self.function, arguments, self.log, line, warm=warm)
+            note = run_job(self.function, arguments, self.log, line, worker=self.workspace.worker)
         if self.always:
             return note
 

@@ -7,6 +7,7 @@ import pickle
 import signal
 import socket
 import subprocess
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,7 @@ _TICK_SECONDS = 0.1
 _WORKER_START_SECONDS = 90  # long enough to import torch on a busy machine
 _UMASK = os.umask(0o077)  # reading it means setting it, which is safe only before there are threads
 os.umask(_UMASK)
+_worker_has_served = threading.Event()
 
 
 class Listener(Protocol):
@@ -29,13 +31,17 @@ class Listener(Protocol):
         """Called several times a second. It may raise to end the job."""
 
 
-def run_job(function: str, arguments: dict[str, object], log: Path, listener: Listener, *, warm: bool) -> str:
-    """Returns the job's note."""
+def run_job(function: str, arguments: dict[str, object], log: Path, listener: Listener, *, worker: bool) -> str:
+    """Returns the job's note. Only a job that needs torch calls on the worker; once it has, the others use it too."""
     log.parent.mkdir(parents=True, exist_ok=True)
     log.write_bytes(b"")
     request = Request(function, arguments, log, Path.cwd(), dict(os.environ), _UMASK)
-    note = _in_worker(request, listener) if warm else None
-    return _in_new_process(request, listener) if note is None else note
+    if worker and (function.startswith("ptekiln.frontend.") or _worker_has_served.is_set()):
+        if (note := _in_worker(request, listener)) is not None:
+            _worker_has_served.set()
+            return note
+        _worker_has_served.clear()
+    return _in_new_process(request, listener)
 
 
 def _in_worker(request: Request, listener: Listener) -> str | None:

@@ -15,7 +15,10 @@ from ptekiln.freshness.fingerprints import stamp
 from ptekiln.jobs import child
 from ptekiln.jobs.worker_client import IDENTITY_SIZE, identity
 
-_PRELOADED = ("ptekiln.frontend.capture", "ptekiln.frontend.lower", "ptekiln.frontend.host_run")
+_STAGES = (
+    *("frontend.capture", "frontend.lower", "frontend.host_run", "program.vela", "program.assemble"),
+    *("execution.check", "firmware.codegen", "firmware.cmake", "execution.run"),
+)
 _IDLE_SECONDS = 1800
 
 
@@ -28,8 +31,8 @@ def main(descriptor: int) -> None:
 
 def _serve(listener: socket.socket) -> None:
     own_identity = identity(os.environ)
-    for name in _PRELOADED:
-        child.import_quickly(name)
+    for name in _STAGES:
+        child.import_quickly(f"ptekiln.{name}")
     child.import_quickly("ptekiln.frontend.shortcuts").warm_up()
     gc.freeze()  # the collector would otherwise touch, and so copy, every page in each fork
     loaded = [file for module in list(sys.modules.values()) if isinstance(file := vars(module).get("__file__"), str)]
