@@ -134,7 +134,7 @@ def compare_sizes(folder: Path) -> None:
     sources = {
         "MobileNetV2": MOBILENET,
         "ten times the blocks": variant("(e, c, 10 * n, s)"),
-        "four times the channels, 96x96 input": variant("(e, 4 * c, n, s)", side=96),
+        "five times the channels, 96x96 input": variant("(e, 5 * c, n, s)", side=96),
     }
     print("\n| Model | Parameters | Seconds | Ratio | Peak MiB | Ratio |\n|---|---:|---:|---:|---:|---:|")
     base = None

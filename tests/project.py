@@ -85,7 +85,7 @@ class Project:
         if (self.folder / "SConstruct").exists():
             command = [sys.executable, "-m", "SCons", "-Q"]
         else:
-            command = [sys.executable, "-c", "from ptekiln.main import main; main()", "summary=summary.json"]
+            command = [sys.executable, "-c", "from ptekiln.rules.main import main; main()", "summary=summary.json"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | options
         return subprocess.Popen([*command, *arguments], cwd=self.folder, env=self.environment, **pipes)
 
