@@ -45,7 +45,8 @@ def run_job(function: str, arguments: dict[str, object], log: Path, listener: Li
 
 
 def _in_worker(request: Request, listener: Listener) -> str | None:
-    listener.progress("importing torch")
+    if not _worker_has_served.is_set():
+        listener.progress("waiting for the worker to import torch")
     try:
         for _ in range(2):  # an outdated worker ends instead of answering, and the next call starts a new one
             with worker_client.connect(interpreter_environment()) as connection, contextlib.suppress(_NeverStarted):
