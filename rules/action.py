@@ -2,7 +2,6 @@
 
 import functools
 import shutil
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,8 +22,6 @@ from ptekiln.freshness.record import Recipe, Record
 from ptekiln.jobs.launch import run_job
 from ptekiln.rules.interrupts import Interrupted, raise_if_interrupted
 from ptekiln.rules.workspace import Workspace, claim
-
-_deciding = threading.Lock()
 
 
 @dataclass(eq=False)
@@ -73,7 +70,8 @@ class Action:
         try:
             if self.reason:  # otherwise only SCons has lost track, as it does when it is killed
                 self._claim_build_dir()
-                line.finish(self._produce(line), self.reason)
+                self._remove_outputs()
+                line.finish(self._run(line) if self.always else self._produce(line), self.reason)
         except Interrupted:
             return SCons.Errors.BuildError(errstr="Build interrupted.")
         except (KilnError, OSError) as error:
@@ -82,20 +80,21 @@ class Action:
             return SCons.Errors.BuildError(errstr=f"{self.label} failed. Its log: {files.short_path(self.log)}")
         return None
 
+    def _run(self, line: StageLine) -> str:
+        self.outcome = "ran"
+        arguments = {name: _paths(value) for name, value in self.arguments.items()}
+        return run_job(self.function, arguments, self.log, line, worker=self.workspace.worker)
+
     def _produce(self, line: StageLine) -> str:
+        """From the cache or by running, and with a record."""
         stamps, recipe = self._source_stamps(), self._recipe()
         # What a stage discovers is not in the recipe, so another checkout's result could be wrong here.
-        cache = None if self.always or self.discovered else self.workspace.cache
-        self._remove_outputs()
+        cache = None if self.discovered else self.workspace.cache
         declared = [[node.name for node in self.outputs if isinstance(node, kind)] for kind in (File, Dir)]
         if cache and (note := cache.restore(recipe.key, self.folder, *declared)) is not None:
             self.outcome, note = "cached", f"from the cache: {note}"
         else:
-            self.outcome = "ran"
-            arguments = {name: _paths(value) for name, value in self.arguments.items()}
-            note = run_job(self.function, arguments, self.log, line, worker=self.workspace.worker)
-        if self.always:
-            return note
+            note = self._run(line)
 
         outputs = self._output_fingerprints()
         discovered = files.read_json(Path(self.discovered.abspath)) if self.discovered else {}
@@ -110,8 +109,7 @@ class Action:
         return note
 
     def _claim_build_dir(self) -> None:
-        with _deciding:
-            claim(Path(self.workspace.root.abspath), raise_if_interrupted)
+        claim(Path(self.workspace.root.abspath), raise_if_interrupted)
 
     def _recipe(self) -> Recipe:
         paths = [source.abspath for source in self.sources]

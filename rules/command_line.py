@@ -18,7 +18,7 @@ from ptekiln.rules.signatures import keep_signatures_in
 from ptekiln.rules.stage import actions_behind
 from ptekiln.rules.variables import VARIABLES, help_text, read_variables
 from ptekiln.rules.workspace import claim
-from ptekiln.vela_settings import ARM_CONFIG
+from ptekiln.target import ARM_CONFIG
 from ptekiln.weights_source import named_source
 
 # Softmax stays in float on the CPU, so that the suite covers that path too.

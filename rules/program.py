@@ -13,8 +13,8 @@ from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.model import Model
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.stage import graph, stage
-from ptekiln.target import DEFAULT_TARGET, Target, find_target
-from ptekiln.vela_settings import ARM_CONFIG, VelaSettings, arm_config_path, resolve_settings
+from ptekiln.target import ARM_CONFIG, DEFAULT_TARGET, Target, find_target
+from ptekiln.vela_settings import VelaSettings, arm_config_path, resolve_settings
 
 _LOWERING_PACKAGES = ["torch", "torchao", "executorch", "tosa-tools"]
 

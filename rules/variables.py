@@ -8,8 +8,7 @@ from ptekiln.firmware.board import DEFAULT_BOARD
 from ptekiln.rules.firmware import BUILD_TYPES
 from ptekiln.rules.model import builtin_models
 from ptekiln.rules.run import DEFAULT_TIMEOUT
-from ptekiln.target import DEFAULT_TARGET, TARGETS
-from ptekiln.vela_settings import ARM_CONFIG
+from ptekiln.target import ARM_CONFIG, DEFAULT_TARGET, TARGETS
 
 
 class Variable(NamedTuple):

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import re
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from ptekiln.files import BUILD_LOCK, short_path
 from ptekiln.freshness.cache import Cache
 
 _claimed: set[Path] = set()
+_claiming = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,9 @@ def require_build_folder(path: Path) -> None:
 
 def claim(build_dir: Path, between_tries: Callable[[], None] = lambda: None) -> None:
     """Wait until no other build uses the folder, and keep it until this process ends."""
-    if build_dir in _claimed:
-        return
-    _claimed.add(build_dir)
-    try:
+    with _claiming:
+        if build_dir in _claimed:
+            return
         build_dir.mkdir(parents=True, exist_ok=True)
         lock = os.open(build_dir / BUILD_LOCK, os.O_CREAT | os.O_RDWR, 0o666)
         if not _try_lock(lock):
@@ -54,9 +55,7 @@ def claim(build_dir: Path, between_tries: Callable[[], None] = lambda: None) -> 
             while not _try_lock(lock):
                 between_tries()
                 time.sleep(0.1)
-    except BaseException:
-        _claimed.remove(build_dir)
-        raise
+        _claimed.add(build_dir)
 
 
 def _try_lock(descriptor: int) -> bool:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from ptekiln.errors import KilnError, choose
 
+ARM_CONFIG = "Arm/vela.ini"
+
 
 @dataclass(frozen=True)
 class Target:
@@ -18,7 +20,7 @@ class Target:
 
     @property
     def vela_flags(self) -> list[str]:
-        return self.flags_for("Arm/vela.ini", self.system_config, self.memory_mode)
+        return self.flags_for(ARM_CONFIG, self.system_config, self.memory_mode)
 
     def flags_for(self, config: str, system_config: str, memory_mode: str) -> list[str]:
         """In ExecuTorch's order, because a .pte stores them as text."""

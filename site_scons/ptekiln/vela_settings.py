@@ -13,9 +13,7 @@ from pathlib import Path
 
 from ptekiln.errors import KilnError, choose
 from ptekiln.files import read_text, short_path
-from ptekiln.target import Target
-
-ARM_CONFIG = "Arm/vela.ini"
+from ptekiln.target import ARM_CONFIG, Target
 
 # The firmware's layout and the checks rest on these, so they are not for `vela_flags` to set.
 _OUR_FLAGS = {

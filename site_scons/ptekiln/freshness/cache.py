@@ -27,7 +27,7 @@ class Cache:
         except (OSError, KeyError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):
             return None
         extra = [Path(name) for name in members if name not in names]
-        if members.keys() < {*names, *members} or any(str(p.parent) not in subfolders or p.name == ".." for p in extra):
+        if not members.keys() >= set(names) or any(str(p.parent) not in subfolders or p.name == ".." for p in extra):
             return None
         for name, data in members.items():
             files.write(folder / name, data)

@@ -6,7 +6,6 @@ import os
 import pickle
 import signal
 import socket
-import subprocess
 import threading
 import time
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from typing import Protocol
 
 from ptekiln.errors import KilnError
 from ptekiln.jobs import worker_client
-from ptekiln.jobs.protocol import Request, interpreter_environment, python_command
+from ptekiln.jobs.protocol import Request, start_python
 
 _TICK_SECONDS = 0.1
 _WORKER_START_SECONDS = 90  # long enough to import torch on a busy machine
@@ -49,7 +48,7 @@ def _in_worker(request: Request, listener: Listener) -> str | None:
         listener.progress("waiting for the worker to import torch")
     try:
         for _ in range(2):  # an outdated worker ends instead of answering, and the next call starts a new one
-            with worker_client.connect(interpreter_environment()) as connection, contextlib.suppress(_NeverStarted):
+            with worker_client.connect() as connection, contextlib.suppress(_NeverStarted):
                 return _converse(connection, request, listener, start_seconds=_WORKER_START_SECONDS)
         problem = "it did not start"
     except _Vanished:
@@ -66,16 +65,8 @@ def _in_worker(request: Request, listener: Listener) -> str | None:
 def _in_new_process(request: Request, listener: Listener) -> str:
     ours, theirs = socket.socketpair()
     with ours:
-        with theirs, request.log.open("ab") as output:
-            process = subprocess.Popen(
-                python_command("ptekiln.jobs.child", theirs.fileno()),
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-                env=interpreter_environment(),
-            )
+        with theirs:
+            process = start_python("ptekiln.jobs.child", theirs, request.log, request.folder)
         try:
             with contextlib.suppress(_NeverStarted, _Vanished):
                 return _converse(ours, request, listener, start_seconds=None)

@@ -5,6 +5,8 @@ job. The process answers with lines of JSON, each a kind and a text.
 """
 
 import os
+import socket
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,9 +27,20 @@ class Request:
     umask: int
 
 
-def python_command(module: str, descriptor: int) -> list[str]:
-    """Calls the module's `main` with a socket that it inherits."""
-    return [sys.executable, "-P", "-u", "-c", _BOOTSTRAP.format(module), str(PACKAGE.parent), str(descriptor)]
+def start_python(module: str, channel: socket.socket, log: Path, folder: Path) -> "subprocess.Popen[bytes]":
+    """Calls the module's `main` with the socket, in a process that leads its own group."""
+    descriptor = channel.fileno()
+    with log.open("ab") as output:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-u", "-c", _BOOTSTRAP.format(module), str(PACKAGE.parent), str(descriptor)],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=[descriptor],
+            start_new_session=True,
+            cwd=folder,
+            env=interpreter_environment(),
+        )
 
 
 def interpreter_environment() -> dict[str, str]:

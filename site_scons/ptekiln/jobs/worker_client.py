@@ -6,7 +6,6 @@ import os
 import signal
 import socket
 import stat
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -15,7 +14,7 @@ from pathlib import Path
 from ptekiln.files import PACKAGE
 from ptekiln.freshness.fingerprints import of_text
 from ptekiln.freshness.versions import code_version
-from ptekiln.jobs.protocol import python_command
+from ptekiln.jobs.protocol import interpreter_environment, start_python
 
 IDENTITY_SIZE = 64
 
@@ -47,15 +46,15 @@ def socket_path() -> Path:
     return path
 
 
-def connect(environment: Mapping[str, str]) -> socket.socket:
+def connect() -> socket.socket:
     path = socket_path()
     with _locked(path), contextlib.ExitStack() as on_failure:
         connection = on_failure.enter_context(socket.socket(socket.AF_UNIX))
         if connection.connect_ex(str(path)):
-            _start(path, environment)
+            _start(path)
             connection.connect(str(path))
         with contextlib.suppress(ConnectionError):  # it has just ended, which shows as no answer
-            connection.sendall(identity(environment))
+            connection.sendall(identity(interpreter_environment()))
         on_failure.pop_all()
     return connection
 
@@ -72,22 +71,14 @@ def stop() -> bool:
     return running
 
 
-def _start(path: Path, environment: Mapping[str, str]) -> None:
+def _start(path: Path) -> None:
     """The socket is bound here, so that callers queue on it while the worker imports."""
     path.unlink(missing_ok=True)
-    with socket.socket(socket.AF_UNIX) as listener, path.with_suffix(".log").open("wb") as log:
+    path.with_suffix(".log").write_bytes(b"")
+    with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(path))
         listener.listen()
-        process = subprocess.Popen(
-            python_command("ptekiln.jobs.worker", listener.fileno()),
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            pass_fds=[listener.fileno()],
-            start_new_session=True,
-            cwd="/",
-            env=environment,
-        )
+        process = start_python("ptekiln.jobs.worker", listener, path.with_suffix(".log"), Path("/"))
     path.with_suffix(".pid").write_text(str(process.pid))
 
 
