@@ -33,11 +33,13 @@ class Target:
         ]
 
 
+_FAMILIES = [
+    ("ethos-u55", (32, 64, 128, 256), "Ethos_U55_High_End_Embedded", "Shared_Sram"),
+    ("ethos-u65", (256, 512), "Ethos_U65_High_End", "Dedicated_Sram_384KB"),
+    ("ethos-u85", (128, 256, 512, 1024, 2048), "Ethos_U85_SYS_DRAM_Mid", "Dedicated_Sram_384KB"),
+]
 TARGETS = {
-    target.name: target
-    for target in (
-        Target("ethos-u55", macs, "Ethos_U55_High_End_Embedded", "Shared_Sram") for macs in (32, 64, 128, 256)
-    )
+    f"{family}-{macs}": Target(family, macs, *defaults) for family, sizes, *defaults in _FAMILIES for macs in sizes
 }
 DEFAULT_TARGET = "ethos-u55-128"
 
