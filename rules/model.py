@@ -25,6 +25,7 @@ _WEIGHT_SUFFIXES = (".pt", ".pth", ".safetensors")
 class Model(Nodes):
     name: str
     _digests: list[File]
+    _names_digest: File
     _exported: File
     _provenance: File
     _input_names: File
@@ -67,7 +68,7 @@ def declare_model(
 
     workspace = _workspace(build_dir, cache, worker)
     folder = workspace.root.Dir("captured").Dir(arguments.variant(name, choices))
-    *digests, exported, provenance, input_names, _ = stage(
+    *digests, names_digest, exported, provenance, input_names, _ = stage(
         workspace,
         "CAPTURE",
         name,
@@ -76,7 +77,7 @@ def declare_model(
         also_reads=declared,
         settings={} if weights_file else {"weights": named},
         outputs={
-            "digests": [folder.File(f"{part}.digest") for part in ("graph", "weights", "inputs")],
+            "digests": [folder.File(f"{part}.digest") for part in ("graph", "weights", "inputs", "names")],
             "exported": folder.File("exported.pt2"),
             "provenance": folder.File("weights.json"),
             "input_names": folder.File("input_names.json"),
@@ -86,7 +87,7 @@ def declare_model(
     )
     samples = [_samples(entry) for entry in arguments.listed(calibration)]
     choices += _as_choices("calibration", calibration)
-    return Model(name, digests, exported, provenance, input_names, samples, workspace, tuple(choices))
+    return Model(name, digests, names_digest, exported, provenance, input_names, samples, workspace, tuple(choices))
 
 
 def _builtin(name: str) -> str:

@@ -5,18 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from SCons.Node.FS import Dir, File
+from SCons.Node.FS import File
 
-from ptekiln.errors import KilnError
 from ptekiln.rules import arguments
 from ptekiln.rules.arguments import PathLike
+from ptekiln.rules.lowering import Lowered, declare_lowering
 from ptekiln.rules.model import Model
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.stage import graph, stage
 from ptekiln.target import ARM_CONFIG, DEFAULT_TARGET, Target, find_target
 from ptekiln.vela_settings import VelaSettings, arm_config_path, resolve_settings
-
-_LOWERING_PACKAGES = ["torch", "torchao", "executorch", "tosa-tools"]
 
 
 @dataclass(frozen=True)
@@ -29,9 +27,7 @@ class Program(Nodes):
     _target: Target
     _vela: VelaSettings
     _needs: File
-    _lowered: File
-    _reference: File
-    _tosa: Dir
+    _lowered: Lowered
 
     def main_files(self) -> list[File]:
         return [self.pte, self.check] if self.check else [self.pte]
@@ -51,29 +47,15 @@ def declare_program(
     config: PathLike = ARM_CONFIG,
     vela_flags: str | Sequence[str] = (),
     delegate: bool | int | str = True,
-    quantize: bool | int | str = "int8",
+    quantize: bool | int | str | None = None,
+    qdq_fusion_op: bool | int | str = False,
     check: bool | int | str = True,
 ) -> Program:
     model = arguments.record("Pte", model, Model, "Model")
     npu, workspace = find_target(target), model._workspace
-    steps = {"delegate": arguments.boolean("delegate", delegate), "quantize": _is_quantized(quantize)}
-    choices = [*model._choices, *(f"{step}=0" for step, wanted in steps.items() if not wanted)]
-
-    folder = workspace.root.Dir("lowered").Dir(npu.family).Dir(arguments.variant(model.name, choices))
-    binds_by_name = any(file.suffix.lower() == ".npz" for source in model._calibration for file in source)
-    tosa = folder.Dir("tosa")
-    lowered, reference = stage(
-        workspace,
-        "LOWER",
-        f"{model.name} {npu.family}",
-        "frontend.lower:lower",
-        inputs={"calibration": model._calibration},
-        also_reads=[*model._digests, *([model._input_names] if binds_by_name else [])],
-        untracked={"exported": model._exported},
-        settings={"family": npu.family, **steps},
-        outputs={"lowered": folder.File("lowered.pte"), "reference": folder.File("reference.npz"), "tosa": tosa},
-        packages=_LOWERING_PACKAGES,
-    )
+    assert isinstance(npu, Target)
+    lowering = declare_lowering(model, npu, delegate=delegate, quantize=quantize, qdq_fusion_op=qdq_fusion_op)
+    choices, lowered, reference = list(lowering.choices), lowering.program, lowering.reference
 
     if str(config) == ARM_CONFIG:
         ini, ini_name = graph().fs.File(str(arm_config_path())), ARM_CONFIG
@@ -116,11 +98,4 @@ def declare_program(
             settings={"target": npu},
             outputs={"result": folder.File("check.json")},
         )
-    return Program(model, npu.name, pte, tables, result, npu, vela, needs, lowered, reference, tosa)
-
-
-def _is_quantized(value: object) -> bool:
-    try:
-        return str(value).strip().lower() == "int8" or arguments.boolean("quantize", value)
-    except KilnError:
-        raise KilnError(f"this version does not support quantize={value}", "choose from: int8, 0") from None
+    return Program(model, npu.name, pte, tables, result, npu, vela, needs, lowering)

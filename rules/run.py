@@ -13,6 +13,7 @@ from ptekiln.rules import arguments
 from ptekiln.rules.action import action_of
 from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.firmware import Firmware
+from ptekiln.rules.lowering import declare_reference
 from ptekiln.rules.model import TENSOR_SUFFIXES
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.stage import stage
@@ -49,20 +50,7 @@ def declare_run(
         raise KilnError(f"{firmware._board.name} cannot be run here: its board file has no qemu key")
     limit = arguments.seconds("timeout", timeout)
 
-    reference = program._reference
-    if tensors:
-        (reference,) = stage(
-            workspace,
-            "RUN",
-            f"{program.model.name} host",
-            "frontend.host_run:compute_reference",
-            inputs={"lowered": program._lowered, "tensors": tensors, "input_names": program.model._input_names},
-            also_reads=program.model._digests,
-            untracked={"exported": program.model._exported},
-            outputs={"reference": program._lowered.dir.Dir(arguments.variant("input", tensors)).File("reference.npz")},
-            packages=["torch", "executorch", "tosa-tools"],
-        )
-
+    reference = declare_reference(program._lowered, tensors) if tensors else program._lowered.reference
     choices: list[object] = [*tensors, *(part for route in routes or () for part in (route.action, route.path))]
     choices += [limit] if limit != DEFAULT_TIMEOUT else []
     choices += [firmware.elf] if action_of(firmware.elf) is not action_of(firmware.map) else []  # the user's own image

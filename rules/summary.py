@@ -74,8 +74,10 @@ def _describe(firmware: Firmware, run: Run | None) -> dict[str, Any]:
     }
     if path := _current(program.model._provenance):
         build["weights"] = files.read_json(path)
-    if _current(program._lowered):
-        partitions = sorted(Path(program._tosa.abspath).glob("*.tosa"), key=lambda file: (len(file.name), file.name))
+    if _current(program._lowered.program):
+        partitions = sorted(
+            Path(program._lowered.tosa.abspath).glob("*.tosa"), key=lambda file: (len(file.name), file.name)
+        )
         build["artifacts"]["tosa"] = [_shown(partition) for partition in partitions]
     if path := _current(program._needs):
         needs = Needs.load(path)

@@ -17,10 +17,13 @@ from ptekiln.frontend import shortcuts
 ROOT = Path(__file__).parents[1]
 MODELS = {path.stem: path for folder in ("tests/models", "models") for path in sorted((ROOT / folder).glob("*.py"))}
 FLOWS = {
-    "u55": {"family": "ethos-u55", "quantize": True, "delegate": True},
-    "u85": {"family": "ethos-u85-256", "quantize": True, "delegate": True},
-    "cpu": {"family": "ethos-u55", "quantize": True, "delegate": False},
-    "float": {"family": "ethos-u55", "quantize": False, "delegate": False},
+    "u55": {"family": "ethos-u55", "quantize": "int8", "delegate": True},
+    "u85": {"family": "ethos-u85-256", "quantize": "int8", "delegate": True},
+    "a16w8": {"family": "ethos-u55", "quantize": "a16w8", "delegate": True},
+    "tosa-fp": {"family": "TOSA-1.0+FP", "quantize": "0", "delegate": True},
+    "vgf": {"family": "vgf", "quantize": "int8", "delegate": True},
+    "cpu": {"family": "ethos-u55", "quantize": "int8", "delegate": False},
+    "float": {"family": "ethos-u55", "quantize": "0", "delegate": False},
 }
 QUICK = [
     ("batch_norms", "u55"),

@@ -12,7 +12,7 @@ from ptekiln.errors import KilnError
 from ptekiln.execution.check import check
 from ptekiln.program import pte
 from ptekiln.program.payload import Payload
-from ptekiln.program.reference import Reference
+from ptekiln.program.reference import load_references, save_references
 from ptekiln.target import TARGETS
 
 SCONSTRUCT = """
@@ -141,15 +141,15 @@ def test_qemu_does_not_outlive_the_build(project, good, ending):
 
 def run_check(good, tmp_path, program=None, reference=None):
     (tmp_path / "model.pte").write_bytes(program or good.artifact("pte").read_bytes())
-    (reference or Reference.load(next(good.folder.rglob("reference.npz")))).save(tmp_path / "reference.npz")
+    save_references(tmp_path / "reference.npz", reference or load_references(next(good.folder.rglob("reference.npz"))))
     paths = {name: tmp_path / file for name, file in [("program", "model.pte"), ("reference", "reference.npz")]}
     return check(**paths, target=TARGETS["ethos-u55-128"], result=tmp_path / "check.json")
 
 
 def test_check_sees_one_wrong_bit(good, tmp_path):
     assert run_check(good, tmp_path) == "simulator equals TOSA reference on 256 values"
-    reference = Reference.load(tmp_path / "reference.npz")
-    reference.exchanges[0].outputs[0][0, 1, 2, 3] ^= 1
+    reference = load_references(tmp_path / "reference.npz")
+    reference[0].exchanges[0].outputs[0][0, 1, 2, 3] ^= 1
     with pytest.raises(KilnError, match=r"1 of 256 values differ; the first, at \[0, 1, 2, 3\]"):
         run_check(good, tmp_path, reference=reference)
 

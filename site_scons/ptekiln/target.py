@@ -1,10 +1,12 @@
-"""The NPU configurations that a model can be compiled for."""
+"""What a model can be compiled for: an NPU configuration, or a format that runs on the host."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from ptekiln.errors import KilnError, choose
 
 ARM_CONFIG = "Arm/vela.ini"
+FLOAT = "0"  # as a value of `quantize`
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,7 @@ class Target:
     macs: int
     system_config: str
     memory_mode: str
+    number_formats: ClassVar = ("int8", "a16w8", FLOAT)
 
     @property
     def name(self) -> str:
@@ -33,6 +36,16 @@ class Target:
         ]
 
 
+@dataclass(frozen=True)
+class HostTarget:
+    name: str
+    number_formats: tuple[str, ...]  # the default comes first
+
+    @property
+    def family(self) -> str:
+        return self.name
+
+
 _FAMILIES = [
     ("ethos-u55", (32, 64, 128, 256), "Ethos_U55_High_End_Embedded", "Shared_Sram"),
     ("ethos-u65", (256, 512), "Ethos_U65_High_End", "Dedicated_Sram_384KB"),
@@ -41,10 +54,24 @@ _FAMILIES = [
 TARGETS = {
     f"{family}-{macs}": Target(family, macs, *defaults) for family, sizes, *defaults in _FAMILIES for macs in sizes
 }
+VGF = HostTarget("vgf", ("int8", "a16w8", FLOAT))
+HOST_TARGETS = {
+    target.name: target
+    for target in (
+        HostTarget("TOSA-1.0+INT", ("int8", FLOAT)),
+        HostTarget("TOSA-1.0+FP", (FLOAT,)),
+        HostTarget("TOSA-1.0+INT+int16", ("a16w8", "int8", FLOAT)),
+        VGF,
+    )
+}
 DEFAULT_TARGET = "ethos-u55-128"
 
 
-def find_target(name: str) -> Target:
-    if name.strip().lower().startswith(("ethos-u65-", "ethos-u85-", "tosa-", "vgf")):
-        raise KilnError(f"this version does not support target '{name}'", f"choose from: {', '.join(TARGETS)}")
-    return TARGETS[choose("target", name, TARGETS)]
+def find_target(name: str) -> Target | HostTarget:
+    if name.strip().lower().startswith("cortex-m"):
+        raise KilnError(
+            f"there is no CMSIS-NN backend for target '{name}'",
+            "to run a model on the Cortex-M alone, leave the target and use delegate=0",
+        )
+    targets: dict[str, Target | HostTarget] = {**TARGETS, **HOST_TARGETS}
+    return targets[choose("target", name, targets)]

@@ -12,7 +12,7 @@ from ptekiln.errors import KilnError
 from ptekiln.execution.compare import accuracy, first_difference, relative_error
 from ptekiln.program import pte
 from ptekiln.program.payload import SCRATCH_REGION, WEIGHTS_REGION, Payload
-from ptekiln.program.reference import Exchange, Reference
+from ptekiln.program.reference import Exchange, Reference, load_references
 from ptekiln.target import Target
 from ptekiln.units import count
 
@@ -25,7 +25,7 @@ _TOLERATED_ERROR = 0.05
 
 
 def check(*, program: Path, reference: Path, target: Target, result: Path) -> str:
-    expected = Reference.load(reference)
+    (expected,) = load_references(reference)
     _check_lowering(expected)
     payloads = pte.read(program.read_bytes()).payloads
     for index, (payload, exchange) in enumerate(zip(payloads, expected.exchanges, strict=True)):

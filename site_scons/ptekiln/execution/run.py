@@ -17,7 +17,7 @@ from ptekiln.firmware.image import Image, Span
 from ptekiln.firmware.kernels import KERNELS
 from ptekiln.firmware.memory_plan import INPUTS_MAGIC
 from ptekiln.program.needs import ALIGNMENT, Needs
-from ptekiln.program.reference import Reference
+from ptekiln.program.reference import load_references
 from ptekiln.target import Target
 from ptekiln.units import count
 
@@ -42,7 +42,7 @@ def run(
     outputs: Path,
     verdict: Path,
 ) -> str:
-    model, expected, image = Needs.load(needs), Reference.load(reference), Image.read(elf)
+    model, expected, image = Needs.load(needs), load_references(reference)[0], Image.read(elf)
     delivery.require_route_for_each(routes, len(model.outputs))
     if missing := {"model_pte", "kiln_inputs", "kiln_arena"} - image.objects.keys():
         raise KilnError(f"{files.short_path(elf)} lacks the runner's symbols: {', '.join(sorted(missing))}")

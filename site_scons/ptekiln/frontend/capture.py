@@ -15,7 +15,7 @@ from torch.export.graph_signature import TensorArgument
 from ptekiln import files
 from ptekiln.errors import KilnError
 from ptekiln.frontend.dependencies import Dependencies
-from ptekiln.frontend.digests import graph_digest, inputs_digest, weights_digest
+from ptekiln.frontend.digests import graph_digest, inputs_digest, names_digest, weights_digest
 from ptekiln.frontend.tensors import spec_of
 from ptekiln.frontend.user_code import blamed_on_model, import_model_file, repeatable_randomness
 from ptekiln.frontend.weights import apply_weights
@@ -49,7 +49,7 @@ def capture(
     with blamed_on_model("torch.export cannot save the model"):
         torch.export.save(program, archive)
     files.write(exported, archive.getvalue())
-    for path, digest in zip(digests, (graph_digest, weights_digest, inputs_digest), strict=True):
+    for path, digest in zip(digests, (graph_digest, weights_digest, inputs_digest, names_digest), strict=True):
         files.write(path, digest(program) + "\n")
     files.write_json(provenance, asdict(origin))
     names = program.graph_signature.user_inputs

@@ -29,6 +29,11 @@ def inputs_digest(program: ExportedProgram) -> str:
     return _of_tensors(program.example_inputs[0])
 
 
+def names_digest(program: ExportedProgram) -> str:
+    """What `graph_digest` leaves out. Float TOSA keeps these names."""
+    return hashlib.sha256(str([spec.arg.name for spec in program.graph_signature.input_specs]).encode()).hexdigest()
+
+
 def _name(node: Node, position: int) -> str:
     """A float tensor reaches an integer NPU only through a quantize, so what the user calls it reaches no output."""
     value = node.meta.get("val")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ptekiln import files
 from ptekiln.program import pte
-from ptekiln.program.reference import Reference
+from ptekiln.program.reference import Reference, save_references
 from ptekiln.samples import read_inputs
 
 log = logging.getLogger(__name__)
@@ -28,5 +28,5 @@ def compute_reference(
     torch.set_num_threads(1)
     program = torch.export.load(exported)
     float_outputs = evaluate(program.module(check_guards=False), like(program.example_inputs[0], inputs))
-    Reference(inputs, float_outputs, Interpreter(graph).run(inputs)).save(reference)
+    save_references(reference, [Reference(inputs, float_outputs, Interpreter(graph).run(inputs))])
     return f"expected outputs for {', '.join(path.name for path in tensors)}"

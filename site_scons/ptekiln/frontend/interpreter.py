@@ -45,12 +45,15 @@ class Interpreter:
     def _run_kernel(self, call: KernelCall) -> None:
         namespace, _, name = call.operator.partition("::")
         name, _, overload = name.partition(".")
+        arguments = call.arguments
+        if namespace == "cortex_m":  # another spelling of quantize and dequantize, without the optional out_dtype
+            namespace, arguments = "quantized_decomposed", arguments[:-2]
         overloads = getattr(getattr(torch.ops, namespace), name)
         # PyTorch has only the functional form of these, and it is the one that the quantized graph ran.
         functional = namespace == "quantized_decomposed"
         operator = getattr(overloads, "default" if functional else overload or "default")
         positional, keywords = [], {}
-        for parameter, value in zip(operator._schema.arguments, call.arguments, strict=False):
+        for parameter, value in zip(operator._schema.arguments, arguments, strict=False):
             argument = self._argument(value, str(parameter.real_type))
             if parameter.kwarg_only:
                 keywords[parameter.name] = argument

@@ -12,8 +12,9 @@ from ptekiln.frontend.interpreter import Interpreter
 from ptekiln.frontend.tensors import evaluate, like, spec_of, to_arrays
 from ptekiln.frontend.user_code import blamed_on_model
 from ptekiln.program import pte
-from ptekiln.program.reference import Reference
+from ptekiln.program.reference import Reference, save_references
 from ptekiln.samples import read_calibration
+from ptekiln.target import FLOAT
 from ptekiln.units import count
 
 log = logging.getLogger(__name__)
@@ -25,8 +26,9 @@ def lower(
     exported: Path,
     calibration: Sequence[Sequence[Path]],
     family: str,
-    quantize: bool,
+    quantize: str,
     delegate: bool,
+    qdq_fusion_op: bool = False,
     lowered: Path,
     reference: Path,
     tosa: Path,
@@ -39,26 +41,30 @@ def lower(
     model: torch.nn.Module = program.module(check_guards=False)  # the quantizer's passes reject the guard module
     float_outputs, quantized_outputs = evaluate(model, examples), []
 
-    npu = arm_backend.compile_spec(family)
-    if quantize:
+    npu = arm_backend.compile_spec(family, quantize)
+    if quantize != FLOAT:
         specs, names = [spec_of(tensor) for tensor in examples], program.graph_signature.user_inputs
         samples = read_calibration(calibration, specs, list(map(str, names))) if calibration else [inputs]
         with blamed_on_model("ExecuTorch cannot quantize the model"):
-            model = arm_backend.quantize_int8(model, (like(examples, sample) for sample in samples), npu)
+            model = arm_backend.quantize(model, (like(examples, sample) for sample in samples), npu, quantize)
             quantized_outputs = evaluate(model, examples)
             program = torch.export.export(model, examples, strict=False)
     with blamed_on_model("ExecuTorch cannot lower the model"):
-        data = arm_backend.lower_to_tosa(program, npu if delegate else None)
+        data = arm_backend.lower_to_tosa(program, npu if delegate else None, qdq_fusion_op=qdq_fusion_op)
     graph = pte.read(data)
     if delegate and not graph.payloads:
-        log.warning("nothing runs on the NPU%s", "" if quantize else ", which takes only integers: try quantize=int8")
+        hint = ", which takes only integers: try quantize=int8" if quantize == FLOAT else ""
+        log.warning("nothing runs on the NPU%s", hint)
 
     log.info("running the TOSA reference model")
     interpreter = Interpreter(graph)
     lowered_outputs = interpreter.run(inputs)
-    Reference(inputs, float_outputs, lowered_outputs, quantized_outputs, interpreter.exchanges).save(reference)
+    call = Reference(inputs, float_outputs, lowered_outputs, quantized_outputs, interpreter.exchanges)
+    save_references(reference, [call])
     files.write(lowered, data)
     for index, partition in enumerate(graph.payloads):  # for the user's own tools
         files.write(tosa / f"partition{index}.tosa", partition)
-    number_format = f"int8 from {count(len(samples), 'calibration sample')}" if quantize else "not quantized"
+    number_format = (
+        "not quantized" if quantize == FLOAT else f"{quantize} from {count(len(samples), 'calibration sample')}"
+    )
     return f"{number_format}, {count(len(graph.payloads), 'NPU partition')}"

@@ -10,7 +10,7 @@ from ptekiln.program.needs import ALIGNMENT, KernelUse, Needs
 from ptekiln.program.payload import Payload
 from ptekiln.units import align, format_size
 
-_DEQUANTIZE = "quantized_decomposed::dequantize_per_tensor.out"
+_DEQUANTIZE = ("quantized_decomposed::dequantize_per_tensor.out", "cortex_m::dequantize_per_tensor.out")
 
 
 def assemble(*, lowered: Path, streams: Path, target: str, flags: Sequence[str], program: Path, needs: Path) -> str:
@@ -45,6 +45,6 @@ def _use(call: KernelCall) -> KernelUse:
 def _step(graph: Graph, output: Tensor) -> float:
     for call in graph.calls:
         match call:
-            case KernelCall(operator, (_, float(scale), *_, result)) if operator == _DEQUANTIZE and result is output:
+            case KernelCall(operator, (_, float(scale), *_, result)) if operator in _DEQUANTIZE and result is output:
                 return scale
     return 0.0

@@ -1,9 +1,10 @@
-"""One inference on the host, at each level of the flow: what the checks compare with."""
+"""Inferences on the host, at each level of the flow: what the checks compare with."""
 
 import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,33 +20,48 @@ class Exchange(NamedTuple):
 
 @dataclass(frozen=True)
 class Reference:
+    """One call of the model."""
+
     inputs: list[Array]
     float_outputs: list[Array]  # of the PyTorch model as written
     lowered_outputs: list[Array]  # of the program, with each partition run by the TOSA reference model
     quantized_outputs: list[Array] = field(default_factory=list)  # of the quantized PyTorch graph
     exchanges: list[Exchange] = field(default_factory=list)  # by partition
 
-    def save(self, path: Path) -> None:
-        groups = {
-            "input": self.inputs,
-            "float": self.float_outputs,
-            "lowered": self.lowered_outputs,
-            "quantized": self.quantized_outputs,
-        }
-        for index, exchange in enumerate(self.exchanges):
-            groups |= {f"partition{index}.input": exchange.inputs, f"partition{index}.output": exchange.outputs}
-        write_npz(path, {f"{name}{n}": array for name, group in groups.items() for n, array in enumerate(group)})
 
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        with np.load(path) as saved:
+def save_references(path: Path, calls: Sequence[Reference]) -> None:
+    """The calls are in order, and each starts from the state that the one before left."""
+    arrays = {
+        f"call{number}.{name}{index}": array
+        for number, call in enumerate(calls)
+        for name, group in _groups(call)
+        for index, array in enumerate(group)
+    }
+    write_npz(path, arrays)
 
-            def group(name: str) -> list[Array]:
-                keys = (f"{name}{n}" for n in itertools.count())
-                return [saved[key] for key in itertools.takewhile(lambda key: key in saved, keys)]
 
-            exchanges = (
-                Exchange(group(f"partition{n}.input"), group(f"partition{n}.output")) for n in itertools.count()
-            )
-            present = list(itertools.takewhile(lambda exchange: exchange.outputs, exchanges))
-            return cls(group("input"), group("float"), group("lowered"), group("quantized"), present)
+def load_references(path: Path) -> list[Reference]:
+    with np.load(path) as archive:
+        saved = dict(archive)
+    calls = (_load_call(saved, f"call{number}.") for number in itertools.count())
+    return list(itertools.takewhile(lambda call: call.lowered_outputs, calls))
+
+
+def _groups(call: Reference) -> Iterator[tuple[str, list[Array]]]:
+    yield "input", call.inputs
+    yield "float", call.float_outputs
+    yield "lowered", call.lowered_outputs
+    yield "quantized", call.quantized_outputs
+    for index, exchange in enumerate(call.exchanges):
+        yield f"partition{index}.input", exchange.inputs
+        yield f"partition{index}.output", exchange.outputs
+
+
+def _load_call(saved: Mapping[str, Array], prefix: str) -> Reference:
+    def group(name: str) -> list[Array]:
+        keys = (f"{prefix}{name}{index}" for index in itertools.count())
+        return [saved[key] for key in itertools.takewhile(saved.__contains__, keys)]
+
+    exchanges = (Exchange(group(f"partition{n}.input"), group(f"partition{n}.output")) for n in itertools.count())
+    present = list(itertools.takewhile(lambda exchange: exchange.outputs, exchanges))
+    return Reference(group("input"), group("float"), group("lowered"), group("quantized"), present)

@@ -1,0 +1,88 @@
+"""LOWER's node, and the host's run of what it made on the user's own inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from SCons.Node.FS import Dir, File
+
+from ptekiln.errors import KilnError, choose
+from ptekiln.rules import arguments
+from ptekiln.rules.model import Model
+from ptekiln.rules.stage import stage
+from ptekiln.target import FLOAT, HostTarget, Target
+
+_PACKAGES = ["torch", "torchao", "executorch", "tosa-tools"]
+
+
+@dataclass(frozen=True)
+class Lowered:
+    model: Model
+    program: File  # with each partition's TOSA as its payload
+    reference: File
+    tosa: Dir
+    delegate: bool
+    choices: tuple[object, ...]  # all that differs from the defaults so far
+
+
+def declare_lowering(
+    model: Model, target: Target | HostTarget, *, delegate: object, quantize: object, qdq_fusion_op: object
+) -> Lowered:
+    settings = {
+        "delegate": arguments.boolean("delegate", delegate),
+        "quantize": _number_format(quantize, target),
+        "qdq_fusion_op": arguments.boolean("qdq_fusion_op", qdq_fusion_op),
+    }
+    defaults = {"delegate": True, "quantize": target.number_formats[0], "qdq_fusion_op": False}
+    choices = (*model._choices, *(f"{name}={value}" for name, value in settings.items() if value != defaults[name]))
+    folder = model._workspace.root.Dir("lowered").Dir(target.family).Dir(arguments.variant(model.name, choices))
+    binds_by_name = any(file.suffix.lower() == ".npz" for source in model._calibration for file in source)
+    names = [model._input_names] if binds_by_name else []
+    names += [model._names_digest] if isinstance(target, HostTarget) else []
+    tosa = folder.Dir("tosa")
+    program, reference = stage(
+        model._workspace,
+        "LOWER",
+        f"{model.name} {target.family}",
+        "frontend.lower:lower",
+        inputs={"calibration": model._calibration},
+        also_reads=[*model._digests, *names],
+        untracked={"exported": model._exported},
+        settings={"family": target.family, **settings},
+        outputs={"lowered": folder.File("lowered.pte"), "reference": folder.File("reference.npz"), "tosa": tosa},
+        packages=_PACKAGES,
+    )
+    return Lowered(model, program, reference, tosa, bool(settings["delegate"]), choices)
+
+
+def declare_reference(lowered: Lowered, tensors: Sequence[File]) -> File:
+    """What the model should answer to these inputs."""
+    model = lowered.model
+    (reference,) = stage(
+        model._workspace,
+        "RUN",
+        f"{model.name} reference",
+        "frontend.host_run:compute_reference",
+        inputs={"lowered": lowered.program, "tensors": list(tensors), "input_names": model._input_names},
+        also_reads=model._digests,
+        untracked={"exported": model._exported},
+        outputs={"reference": lowered.program.dir.Dir(arguments.variant("input", tensors)).File("reference.npz")},
+        packages=_PACKAGES,
+    )
+    return reference
+
+
+def _number_format(value: object, target: Target | HostTarget) -> str:
+    if value is None:
+        return target.number_formats[0]
+    try:
+        wanted = arguments.boolean("quantize", value)
+    except KilnError:
+        chosen = choose("quantize", str(value), Target.number_formats)
+    else:
+        chosen = next((name for name in target.number_formats if name != FLOAT), "int8") if wanted else FLOAT
+    if chosen not in target.number_formats:
+        raise KilnError(
+            f"{target.name} cannot take quantize={chosen}",
+            f"choose from: {', '.join(target.number_formats)}, or another target",
+        )
+    return chosen
