@@ -9,24 +9,21 @@ import numpy as np
 from ptekiln import files, npu
 from ptekiln.arrays import noise
 from ptekiln.errors import KilnError
-from ptekiln.execution.compare import accuracy, first_difference, relative_error
+from ptekiln.execution.compare import accuracy, first_difference
+from ptekiln.execution.levels import check_levels
 from ptekiln.program import pte
 from ptekiln.program.payload import SCRATCH_REGION, WEIGHTS_REGION, Payload
-from ptekiln.program.reference import Exchange, Reference, load_references
+from ptekiln.program.reference import Exchange, load_references
 from ptekiln.target import Target
 from ptekiln.units import count
 
 log = logging.getLogger(__name__)
 
-# TOSA rounds differently from the quantized graph, and a deep net amplifies that as it does quantization's own error.
-# So lowering is at fault only where it loses several times as much, and a visible amount.
-_TOLERATED_FACTOR = 4
-_TOLERATED_ERROR = 0.05
-
 
 def check(*, program: Path, reference: Path, target: Target, result: Path) -> str:
-    (expected,) = load_references(reference)
-    _check_lowering(expected)
+    calls = load_references(reference)
+    check_levels(calls)
+    expected = calls[0]
     payloads = pte.read(program.read_bytes()).payloads
     for index, (payload, exchange) in enumerate(zip(payloads, expected.exchanges, strict=True)):
         log.info("simulating partition %d of %d", index + 1, len(payloads))
@@ -37,21 +34,6 @@ def check(*, program: Path, reference: Path, target: Target, result: Path) -> st
     if not payloads:
         return "no command stream to simulate"
     return f"simulator equals TOSA reference on {count(values, 'value')}"
-
-
-def _check_lowering(reference: Reference) -> None:
-    before = reference.quantized_outputs or reference.float_outputs
-    levels = zip(reference.float_outputs, before, reference.lowered_outputs, strict=True)
-    for index, (wanted, given, lowered) in enumerate(levels):
-        loss_before, loss = relative_error(given, wanted), relative_error(lowered, wanted)
-        # An index or a mask flips on the smallest rounding, so only real numbers can tell.
-        if wanted.dtype.kind == "f" and loss > _TOLERATED_FACTOR * loss_before + _TOLERATED_ERROR:
-            raise KilnError(
-                f"ExecuTorch's lowering changed output {index}: it is {loss:.1%} off float PyTorch, "
-                f"and was {loss_before:.1%} off before",
-                "known causes: a ReLU or hardtanh that feeds a concatenation, and a buffer that the model updates",
-                "rewrite that part of the model; check=0 builds it as it is",
-            )
 
 
 def _check_partition(index: int, payload: Payload, exchange: Exchange, target: Target) -> None:
