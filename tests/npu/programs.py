@@ -15,7 +15,7 @@ from ptekiln.target import DEFAULT_TARGET, TARGETS, Target
 
 TARGET = TARGETS[DEFAULT_TARGET]
 PAYLOAD_HEADER_SIZE = 32
-VELA_FIELDS = ("cmd_data", "weight_data", "scratch_shape", "input_offset", "output_offset")
+VELA_FIELDS = ("cmd_data", "weight_data", "scratch_shape", "scratch_fast_shape", "input_offset", "output_offset")
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Program:
     weights: bytes
     scratch: bytes
     """Noise, with the inputs in place."""
+    fast_scratch: bytes
     output_offsets: list
     expected: list
     """What the TOSA reference model computes."""
@@ -36,6 +37,7 @@ class Program:
     def run(self):
         scratch = bytearray(self.scratch)
         regions = {0: Region("weights", bytearray(self.weights), False), 1: Region("scratch", scratch, True)}
+        regions[2] = Region("fast scratch", bytearray(self.fast_scratch), True)
         execute(self.target, self.payload, regions)
         return scratch
 
@@ -66,7 +68,8 @@ def compile_graph(build, target=TARGET, *flags, seed=0):
     for offset, data in zip(compiled["input_offset"], graph.inputs, strict=True):
         scratch[offset : offset + data.nbytes] = data.tobytes()
     payload, weights = compiled["cmd_data"].tobytes(), compiled["weight_data"].tobytes()
-    return Program(target, payload, weights, bytes(scratch), list(compiled["output_offset"]), expected)
+    fast_scratch = graph.random.bytes(int(compiled["scratch_fast_shape"][0]))
+    return Program(target, payload, weights, bytes(scratch), fast_scratch, list(compiled["output_offset"]), expected)
 
 
 def small_network(g):

@@ -6,10 +6,13 @@ from npu.programs import TARGET
 from ptekiln.npu import Region, execute
 from ptekiln.npu.commands import HAS_PAYLOAD
 from ptekiln.npu.families import find_npu
-from ptekiln.npu.u55.fields import OfmPrecision, PoolMode, RegionSelect
-from ptekiln.npu.u55.opcodes import Op, Reg
+from ptekiln.npu.fields import RegionSelect
+from ptekiln.npu.opcodes import Op, Reg
+from ptekiln.npu.u55.fields import OfmPrecision, PoolMode
+from ptekiln.npu.u55.opcodes import U55Reg
 
-SHARED_RAM = RegionSelect.of(shared_ram=True).value
+SHARED_RAM = RegionSelect.of(internal=True).value
+REGISTERS = {**Reg.__members__, **U55Reg.__members__}
 POOL = (Op.POOL, PoolMode.MAX)
 # Registers for a 1x1 pool that copies a row of four bytes within the scratch, from 0 to 16.
 ROW_COPY = {
@@ -33,7 +36,7 @@ def assemble(*commands):
     for command in commands:
         code, value = command if isinstance(command, tuple) else (command, 0)
         if code & HAS_PAYLOAD:
-            stream += struct.pack("<HHI", code, value >> 32 & 0xFF, value & 0xFFFF_FFFF)
+            stream += struct.pack("<HHI", code, value >> 32 & 0xFFFF, value & 0xFFFF_FFFF)
         else:
             stream += struct.pack("<HH", code, value)
     return stream
@@ -62,5 +65,5 @@ def run_stream(stream, constants=bytes(32)):
 
 def run_operation(operation=POOL, before=(), constants=bytes(32), **changes):
     """Run one operation with some of ROW_COPY's registers changed, and return the scratch."""
-    registers = ROW_COPY | {Reg[name]: value for name, value in changes.items()}
+    registers = ROW_COPY | {REGISTERS[name]: value for name, value in changes.items()}
     return run_stream(assemble(*before, *registers.items(), operation, Op.STOP), constants)

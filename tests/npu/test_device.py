@@ -7,7 +7,7 @@ import pytest
 from npu.programs import TARGET, compile_graph, small_network
 from npu.streams import assemble, dma
 from ptekiln.npu import REGISTER_BLOCK_SIZE, Device, Window
-from ptekiln.npu.u55.opcodes import Op
+from ptekiln.npu.opcodes import Op
 from ptekiln.target import TARGETS
 
 ID, STATUS, CMD, RESET, QBASE, QREAD, QCONFIG, QSIZE, PROT, CONFIG = 0, 4, 8, 0xC, 0x10, 0x18, 0x1C, 0x20, 0x24, 0x28

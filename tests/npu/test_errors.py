@@ -13,8 +13,9 @@ import ptekiln
 from npu.programs import PAYLOAD_HEADER_SIZE, TARGET, compile_graph, small_network
 from npu.streams import SHARED_RAM, as_payload, assemble, dma, run_operation, run_stream
 from ptekiln.npu import NpuError, execute
-from ptekiln.npu.u55.fields import Activation, OfmPrecision, PoolMode, RegionSelect
-from ptekiln.npu.u55.opcodes import Op, Reg
+from ptekiln.npu.fields import RegionSelect
+from ptekiln.npu.opcodes import Op, Reg
+from ptekiln.npu.u55.fields import Activation, OfmPrecision, PoolMode
 from ptekiln.target import TARGETS
 
 
@@ -35,7 +36,7 @@ def test_the_message_names_the_command_and_gives_the_numbers():
         ({"OFM_REGION": 0}, r"region 0 \(weights\), which is read-only"),
         ({"OFM_PRECISION": 0}, "depth 1 needs 10 bytes of scales, and SCALE_LENGTH is 0"),
         ({"OFM_PRECISION": OfmPrecision.of(global_scale=True, rounding=3).value}, "OfmPrecision.rounding is 3"),
-        ({"ACTIVATION": Activation.of(function=3).value}, "Activation.function is 3, a mode that"),
+        ({"ACTIVATION": Activation.of(function=2).value}, "Activation.function is 2, a reserved value"),
         ({"ACTIVATION_MIN": 9, "ACTIVATION_MAX": 8}, "empty range, from 9 to 8"),
         ({"IFM_UPSCALE": 3}, "IfmUpscale.mode is 3"),
         ({"OFM_HEIGHT_M1": 0xFFFF, "OFM_WIDTH_M1": 0xFFFF}, "65536x65536x1, above the simulator's limit"),
@@ -46,7 +47,7 @@ def test_the_message_names_the_command_and_gives_the_numbers():
         ({"operation": Op.CONV, "WEIGHT_LENGTH": 48}, r"\(OP_CONV\).*reads the weights \(48 bytes\)"),
         ({"operation": Op.CONV, "WEIGHT_LENGTH": 32}, r"\(OP_CONV\).*malformed slice header"),
         ({"operation": Op.CONV, "WEIGHT_LENGTH": 1 << 27}, "far too many for 256 weights"),
-        ({"operation": 0x07}, r"command 11 \(code 0x0007\) at byte offset 0x3c: the simulator does not know"),
+        ({"operation": 0x07}, r"command 11 \(code 0x0007\) at byte offset 0x3c: this NPU has no such"),
         ({"operation": 0x4090}, r"\(code 0x4090\)"),
     ],
 )
@@ -61,7 +62,7 @@ def test_bad_operations(changes, message):
         (assemble(*dma((0, 16), (1, 0), 32)), r"command 5 \(OP_DMA_START\).*0x10..0x30 of region 0"),
         (assemble(*dma((1, 0), (0, 0), 16)), "read-only"),
         (assemble(*dma((0, 0), (SHARED_RAM, 24 * 1024), 16)), "0x6000..0x6010 of the NPU's shared RAM"),
-        (assemble(*dma((RegionSelect.of(strided=1).value, 0), (1, 0), 16)), "strided"),
+        (assemble(*dma((RegionSelect.of(stride_mode=1).value, 0), (1, 0), 16)), "strided"),
         (assemble(Op.STOP, Op.STOP), r"command 0 \(OP_STOP\).*4 bytes of the stream unread"),
         (assemble(Op.DMA_WAIT), "ends after 4 bytes without an OP_STOP"),
         (assemble((Reg.DMA0_LEN, 0))[:4], "without an OP_STOP"),
@@ -77,7 +78,7 @@ def test_bad_streams(stream, message):
     ("payload", "message"),
     [
         (b"", "cut short: 0 of 4 bytes"),
-        (b"COP2" + bytes(28), "starts with b'COP2'"),
+        (b"TFL3" + bytes(28), "starts with b'TFL3'"),
         (b"COP1\x09\0\0\0", "DriverAction.kind is 9"),
         (b"COP1\x02\0\0\0", "does not say which NPU"),
         (as_payload(bytes(8))[:-1], "cut short: 27 of 28 bytes"),
@@ -101,8 +102,8 @@ def test_a_stream_for_another_npu_is_refused():
 
 
 def test_a_family_without_a_simulator_is_refused():
-    with pytest.raises(NpuError, match="no simulator for ethos-u85-128"):
-        execute(replace(TARGET, family="ethos-u85"), b"", {})
+    with pytest.raises(NpuError, match="no simulator for ethos-u95-128"):
+        execute(replace(TARGET, family="ethos-u95"), b"", {})
 
 
 def corrupt(random, data, start):

@@ -9,8 +9,8 @@ from npu.graphs import PROPAGATE
 from npu.programs import compile_graph, small_network
 from npu.streams import assemble
 from ptekiln.npu.commands import decode
+from ptekiln.npu.opcodes import Reg
 from ptekiln.npu.u55.fields import OfmPrecision
-from ptekiln.npu.u55.opcodes import Reg
 from ptekiln.target import TARGETS
 
 SAME = (1, 1, 1, 1)
@@ -202,7 +202,7 @@ def inverted_bottleneck(g):
 
 @every_target
 def test_rolling_buffers(target):
-    program = compile_graph(inverted_bottleneck, target, "--optimise=Size")
+    program = compile_graph(inverted_bottleneck, replace(target, memory_mode="Shared_Sram"), "--optimise=Size")
     assert any(command.code == Reg.IFM_BASE2 and command.value for command in decode(program.stream))
     program.check(program.run())
 

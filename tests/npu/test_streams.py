@@ -3,6 +3,7 @@
 import numpy as np
 
 from npu.streams import SHARED_RAM, dma, run_operation
+from ptekiln.npu.opcodes import Op
 from ptekiln.npu.u55.fields import (
     Activation,
     ActivationFunction,
@@ -14,7 +15,6 @@ from ptekiln.npu.u55.fields import (
     OperandScaling,
     Scale,
 )
-from ptekiln.npu.u55.opcodes import Op
 
 INT32_OFM = {"OFM_PRECISION": OfmPrecision.of(signed=True, element_size=2, global_scale=True).value, "OFM_STRIDE_X": 4}
 

@@ -5,8 +5,8 @@
 
 from ptekiln.npu.device import REGISTER_BLOCK_SIZE, Device
 from ptekiln.npu.driver import execute
-from ptekiln.npu.errors import NpuError
+from ptekiln.npu.errors import NpuError, UnsupportedError
 from ptekiln.npu.guest import Bus, Window
 from ptekiln.npu.memory import Region
 
-__all__ = ["REGISTER_BLOCK_SIZE", "Bus", "Device", "NpuError", "Region", "Window", "execute"]
+__all__ = ["REGISTER_BLOCK_SIZE", "Bus", "Device", "NpuError", "Region", "UnsupportedError", "Window", "execute"]

@@ -1,5 +1,6 @@
 """Register values whose bits have names."""
 
+import inspect
 from collections.abc import Callable
 from typing import Generic, Self, TypeVar
 
@@ -16,7 +17,7 @@ class Word:
 
     @classmethod
     def of(cls, **fields: int) -> Self:
-        return cls(sum(value << vars(cls)[name].low for name, value in fields.items()))
+        return cls(sum(value << inspect.getattr_static(cls, name).low for name, value in fields.items()))
 
 
 class Field(Generic[T]):
@@ -35,11 +36,30 @@ class Field(Generic[T]):
         try:
             return self._decode(bits)
         except ValueError:
-            raise NpuError(f"{self._name} is {bits}, a mode that the simulator does not know") from None
+            raise NpuError(f"{self._name} is {bits}, a reserved value") from None
 
 
 def flag(bit: int) -> Field[bool]:
     return Field(bit, 1, bool)
+
+
+def plus_one(bits: int) -> int:
+    return bits + 1
+
+
+def power_of_two(bits: int) -> int:
+    return 1 << bits
+
+
+def one_of(*choices: T) -> Callable[[int], T]:
+    """Decodes a field that counts through `choices`."""
+
+    def decode(bits: int) -> T:
+        if bits >= len(choices):
+            raise ValueError(bits)
+        return choices[bits]
+
+    return decode
 
 
 def sign_extend(value: int, bits: int) -> int:

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from enum import IntEnum, IntFlag
 
-from ptekiln.npu.errors import AccessError, NpuError, WeightError
+from ptekiln.npu.errors import AccessError, NpuError
 from ptekiln.npu.families import find_npu
-from ptekiln.npu.guest import Bus, GuestMemory, Window
-from ptekiln.npu.memory import Memory
+from ptekiln.npu.guest import Bus, GuestMemory, Route, Window
+from ptekiln.npu.memory import Memory, Storage
+from ptekiln.npu.wiring import Status
 from ptekiln.target import Target
 
 REGISTER_BLOCK_SIZE = 0x1000
 REGION_COUNT = 8
+SELECTOR_BITS = 2
 
 
 class Offset(IntEnum):
@@ -26,21 +28,7 @@ class Offset(IntEnum):
     PROT = 0x24
     CONFIG = 0x28
     REGIONCFG = 0x3C
-    AXI_LIMIT0 = 0x40
-    AXI_LIMIT1 = 0x44
-    AXI_LIMIT2 = 0x48
-    AXI_LIMIT3 = 0x4C
     BASEP0 = 0x80
-
-
-class Status(IntFlag):
-    RUNNING = 0x01
-    IRQ_RAISED = 0x02
-    BUS_FAULT = 0x04
-    IN_RESET = 0x08
-    PARSE_ERROR = 0x10
-    END_REACHED = 0x20
-    WEIGHT_FAULT = 0x80
 
 
 class Cmd(IntFlag):
@@ -56,20 +44,14 @@ class Protection(IntFlag):
 
 
 BASE_POINTERS = range(Offset.BASEP0, Offset.BASEP0 + 8 * REGION_COUNT, 8)
-# The registers that hold what is written to them, and do nothing else.
+# The registers that hold what is written to them, besides those that set up the ports.
 SETTINGS = frozenset(
     [
         *(Offset.QBASE, Offset.QBASE_HIGH, Offset.QCONFIG, Offset.QSIZE, Offset.REGIONCFG),
-        *(Offset.AXI_LIMIT0, Offset.AXI_LIMIT1, Offset.AXI_LIMIT2, Offset.AXI_LIMIT3),
         *range(BASE_POINTERS.start, BASE_POINTERS.stop, 4),
     ]
 )
 POWER_BITS = Cmd.CLOCK_Q_ENABLE | Cmd.POWER_Q_ENABLE
-FAULTS: dict[type[NpuError], Status] = {
-    AccessError: Status.BUS_FAULT,
-    WeightError: Status.WEIGHT_FAULT,
-    NpuError: Status.PARSE_ERROR,
-}
 
 
 class Device:
@@ -95,7 +77,7 @@ class Device:
         return int(self._registers.get(offset, 0))
 
     def write(self, offset: int, value: int) -> None:
-        if offset in SETTINGS:
+        if offset in SETTINGS or offset in self._npu.wiring.port_settings:
             self._registers[offset] = value
         elif offset == Offset.RESET:
             self._reset(protection=value & (Protection.PRIVILEGED | Protection.NON_SECURE))
@@ -119,7 +101,7 @@ class Device:
     def _run(self) -> None:
         self.invocations += 1
         guest = GuestMemory(self._bus, self._windows)
-        regions = {index: guest.region_at(self._address(offset)) for index, offset in enumerate(BASE_POINTERS)}
+        regions = {index: self._region(guest, index) for index in range(REGION_COUNT)}
         interpreter = self._npu.interpreter(Memory(regions))
         try:
             interpreter.run(self._fetch_stream(guest))
@@ -127,12 +109,24 @@ class Device:
         except NpuError as error:
             self.error = error
         guest.write_back()
-        outcome = FAULTS[type(self.error)] if self.error else Status.END_REACHED
+        outcome = (
+            self._npu.wiring.faults.get(type(self.error), Status.PARSE_ERROR) if self.error else Status.END_REACHED
+        )
         self._registers[Offset.STATUS] = outcome | Status.IRQ_RAISED
         self._registers[Offset.QREAD] = interpreter.bytes_done
 
+    def _region(self, guest: GuestMemory, index: int) -> Storage:
+        route = self._route(Offset.REGIONCFG, index, f"region {index}")
+        return guest.region_at(self._address(BASE_POINTERS[index]), route)
+
+    def _route(self, register: Offset, index: int, what: str) -> Route:
+        wiring = self._npu.wiring
+        selector = self.read(register) >> (SELECTOR_BITS * index) & ((1 << SELECTOR_BITS) - 1)
+        return Route(wiring.port(selector, self.read), wiring.port_names, f"{register.name} routes {what}")
+
     def _fetch_stream(self, guest: GuestMemory) -> bytes:
-        queue, size = guest.region_at(self._address(Offset.QBASE)), self.read(Offset.QSIZE)
+        route = self._route(Offset.QCONFIG, 0, "the NPU's command stream")
+        queue, size = guest.region_at(self._address(Offset.QBASE), route), self.read(Offset.QSIZE)
         if size > queue.size:
             raise AccessError(
                 f"the NPU cannot fetch its {size:,} bytes of commands: QBASE ({queue.name}) has {queue.size:,} bytes"

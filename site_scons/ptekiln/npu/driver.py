@@ -7,13 +7,14 @@ from io import BytesIO
 
 from ptekiln.npu.bitfields import Field, Word
 from ptekiln.npu.commands import WORD_SIZE
-from ptekiln.npu.errors import NpuError
+from ptekiln.npu.errors import NpuError, UnsupportedError
 from ptekiln.npu.families import find_npu
 from ptekiln.npu.identity import Config
 from ptekiln.npu.memory import Memory, Region
 from ptekiln.target import Target
 
 MAGIC = b"COP1"
+SECOND_FORMAT = b"COP2"
 
 
 class ActionKind(IntEnum):
@@ -61,7 +62,9 @@ def parse_payload(data: bytes) -> Payload:
     def word() -> int:
         return int.from_bytes(take(WORD_SIZE), "little")
 
-    if (magic := take(len(MAGIC))) != MAGIC:
+    if (magic := take(len(MAGIC))) == SECOND_FORMAT:
+        raise UnsupportedError(f"the simulator does not read driver payloads in the {magic.decode()} format")
+    if magic != MAGIC:
         raise NpuError(f"the NPU's driver payload starts with {magic!r}, not with {MAGIC!r}")
     config = None
     while (action := DriverAction(word())).kind is not ActionKind.COMMAND_STREAM:

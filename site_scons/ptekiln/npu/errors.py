@@ -1,4 +1,4 @@
-"""The ways in which a command stream fails. Each kind sets its own fault bit in the NPU's STATUS register."""
+"""The ways in which a command stream fails. `device` gives each kind a fault bit in the NPU's STATUS register."""
 
 from ptekiln.errors import KilnError
 
@@ -13,3 +13,11 @@ class AccessError(NpuError):
 
 class WeightError(NpuError):
     """Compressed weights that are malformed, or are not the ones that the operation describes."""
+
+
+class BranchError(NpuError):
+    """A branch to a place where no command starts."""
+
+
+class UnsupportedError(NpuError):
+    """A command or mode that hardware accepts and the simulator lacks. It says nothing against the stream."""

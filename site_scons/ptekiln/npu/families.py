@@ -2,11 +2,14 @@
 
 from typing import Protocol
 
-from ptekiln.npu.commands import Interpreter
-from ptekiln.npu.errors import NpuError
+from ptekiln.npu.errors import UnsupportedError
 from ptekiln.npu.identity import Config, Id
+from ptekiln.npu.interpreter import Interpreter
 from ptekiln.npu.memory import Memory
 from ptekiln.npu.u55 import VARIANTS as U55_VARIANTS
+from ptekiln.npu.u65 import VARIANTS as U65_VARIANTS
+from ptekiln.npu.u85 import VARIANTS as U85_VARIANTS
+from ptekiln.npu.wiring import Wiring
 from ptekiln.target import Target
 
 
@@ -19,13 +22,16 @@ class Npu(Protocol):
     @property
     def config(self) -> Config: ...
 
+    @property
+    def wiring(self) -> Wiring: ...
+
     def interpreter(self, memory: Memory) -> Interpreter: ...
 
 
-NPUS: dict[str, Npu] = {npu.config.target_name: npu for npu in U55_VARIANTS}
+NPUS: dict[str, Npu] = {npu.config.target_name: npu for npu in (*U55_VARIANTS, *U65_VARIANTS, *U85_VARIANTS)}
 
 
 def find_npu(target: Target) -> Npu:
     if target.name not in NPUS:
-        raise NpuError(f"there is no simulator for {target.name}", f"choose from: {', '.join(NPUS)}")
+        raise UnsupportedError(f"there is no simulator for {target.name}", f"choose from: {', '.join(NPUS)}")
     return NPUS[target.name]

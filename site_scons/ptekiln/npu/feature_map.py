@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptekiln.npu.arithmetic import Tensor
-from ptekiln.npu.errors import NpuError
+from ptekiln.npu.errors import UnsupportedError
 from ptekiln.npu.memory import Memory
 
 BRICK_DEPTH = 16
@@ -28,7 +28,7 @@ class Shape(NamedTuple):
     def check_size(self, what: str) -> None:
         if math.prod(self) > MAX_ELEMENTS:
             size = "x".join(map(str, self))
-            raise NpuError(f"{what} is {size}, above the simulator's limit of {MAX_ELEMENTS:,} elements")
+            raise UnsupportedError(f"{what} is {size}, above the simulator's limit of {MAX_ELEMENTS:,} elements")
 
 
 class Layout(IntEnum):

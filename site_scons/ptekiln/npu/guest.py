@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ptekiln.npu.errors import AccessError
 from ptekiln.npu.memory import Bytes, Region, Storage
 
 PAGE_SIZE = 64 * 1024
@@ -25,6 +26,18 @@ class Window:
     start: int
     size: int
     writable: bool
+    port: int | None = None
+    """The NPU's port that leads here: 0 for AXI0 or the SRAM port, 1 for AXI1 or the EXT port. None admits both."""
+
+
+@dataclass(frozen=True)
+class Route:
+    """The port that firmware has chosen for the command stream, or for one region."""
+
+    port: int
+    port_names: tuple[str, str]
+    setting: str
+    """Who chose it, as in "REGIONCFG routes region 1"."""
 
 
 class GuestMemory:
@@ -33,11 +46,11 @@ class GuestMemory:
     def __init__(self, bus: Bus, windows: Sequence[Window]) -> None:
         self._mirrors = [_Mirror(bus, window) for window in windows]
 
-    def region_at(self, base: int) -> Storage:
+    def region_at(self, base: int, route: Route) -> Storage:
         """From `base` to the end of its window. Outside every window that is nothing, so any access fails."""
         for mirror in self._mirrors:
             if 0 <= base - mirror.window.start < mirror.window.size:
-                return _GuestRegion(mirror, base - mirror.window.start)
+                return _GuestRegion(mirror, base - mirror.window.start, route)
         return Region(f"base {base:#010x}, in no memory that the NPU can reach", bytearray(), writable=False)
 
     def write_back(self) -> None:
@@ -71,15 +84,20 @@ class _Mirror:
 
 
 class _GuestRegion:
-    def __init__(self, mirror: _Mirror, offset: int) -> None:
+    def __init__(self, mirror: _Mirror, offset: int, route: Route) -> None:
         window = mirror.window
         self.name = f"{window.name} from {window.start + offset:#010x}"
         self.size = window.size - offset
         self.writable = window.writable
         self._mirror = mirror
         self._offset = offset
+        self._route = route
 
     def view(self, start: int, stop: int, *, write: bool) -> Bytes:
+        route, wired = self._route, self._mirror.window.port
+        if wired is not None and wired != route.port:
+            chosen, right = route.port_names[route.port], route.port_names[wired]
+            raise AccessError(f"{route.setting} through {chosen}, but {self.name} is on {right}")
         return self._mirror.view(self._offset + start, self._offset + stop, write=write)
 
 

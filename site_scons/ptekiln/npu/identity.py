@@ -19,6 +19,10 @@ class Config(Word):
     log2_macs = Field(0, 4, int)
     stream_version = Field(4, 4, int)
     shared_ram_kib = Field(8, 8, int)
+    """The U85 has the next three fields in its place."""
+    log2_sram_ports = Field(8, 2, int)
+    log2_ext_ports = Field(10, 1, int)
+    log2_weight_decoders = Field(12, 2, int)
     product = Field(28, 4, int)
 
     @property

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ptekiln.npu.arithmetic import Tensor
-from ptekiln.npu.errors import NpuError
+from ptekiln.npu.arithmetic import Tensor, divide
+from ptekiln.npu.errors import UnsupportedError
 from ptekiln.npu.feature_map import Shape
 
 Weights = NDArray[np.int16]
@@ -17,6 +17,8 @@ Weights = NDArray[np.int16]
 
 MAX_TAPS = 1 << 16
 MAX_SAMPLES = 1 << 31
+LOWEST = -(1 << 32)
+"""Below any element, even a negated one."""
 
 
 class Upscale(IntEnum):
@@ -66,7 +68,7 @@ class Kernel:
         Shape(self.y.padded, self.x.padded, depth).check_size("the padded IFM")
         taps, outputs = self.y.taps * self.x.taps, self.y.outputs * self.x.outputs
         if taps > MAX_TAPS or taps * outputs * depth > MAX_SAMPLES:
-            raise NpuError(
+            raise UnsupportedError(
                 f"a {self.y.taps}x{self.x.taps} kernel at {outputs:,} positions of {depth:,} channels"
                 " is more than the simulator accepts in one operation"
             )
@@ -77,7 +79,7 @@ class Kernel:
     def is_padded(self) -> bool:
         return any((self.y.pad_before, self.y.pad_after, self.x.pad_before, self.x.pad_after))
 
-    def convolve(self, ifm: Tensor, weights: Weights) -> Tensor:
+    def convolve(self, ifm: Tensor, weights: Weights | Tensor) -> Tensor:
         # Doubles hold these sums exactly, and unlike integers they are multiplied by BLAS.
         total = np.zeros((self.y.outputs * self.x.outputs, weights.shape[-1]))
         for tap, samples in self._samples(ifm.astype(np.float64)):
@@ -97,11 +99,21 @@ class Kernel:
         return total
 
     def max(self, ifm: Tensor) -> Tensor:
-        lowest = np.iinfo(np.int32).min
-        largest = self._filled(ifm, lowest)
-        for _, samples in self._samples(ifm, padding=lowest):
+        largest = self._filled(ifm, LOWEST)
+        for _, samples in self._samples(ifm, padding=LOWEST):
             np.maximum(largest, samples, out=largest)
         return largest
+
+    def argmax(self, ifm: Tensor) -> Tensor:
+        """The first tap that holds the maximum, counting row by row."""
+        largest, first = self.max(ifm), self._filled(ifm, MAX_TAPS)
+        for index, (_, samples) in enumerate(self._samples(ifm, padding=LOWEST)):
+            np.minimum(first, index, out=first, where=samples == largest)
+        return first
+
+    def average(self, ifm: Tensor) -> Tensor:
+        """Over the elements that are not padding."""
+        return divide(self.sum(ifm), np.maximum(self.sum(np.ones_like(ifm[..., :1])), 1))
 
     def _filled(self, ifm: Tensor, value: int) -> Tensor:
         return np.full((self.y.outputs, self.x.outputs, ifm.shape[-1]), value, np.int64)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from ptekiln.npu.arithmetic import from_sign_and_magnitude
 from ptekiln.npu.errors import WeightError
 
 Integers = NDArray[np.int64]
@@ -147,8 +148,7 @@ def _read_palette(bits: _Bits) -> _Palette:
     if last_listed:
         listed = [bits.take(width) for _ in range(last_listed + 1)]
         codes = np.concatenate([listed, codes])[:INDEX_COUNT]
-    magnitudes, negative = np.divmod(codes, 2)
-    return _Palette(np.where(negative, -magnitudes, magnitudes).astype(np.int16), last_listed.bit_length() or width)
+    return _Palette(from_sign_and_magnitude(codes), last_listed.bit_length() or width)
 
 
 def _read_slice(bits: _Bits, header: _Header, limit: int) -> NDArray[np.int16]:

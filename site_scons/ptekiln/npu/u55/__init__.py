@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ptekiln.npu.identity import Config, Id
 from ptekiln.npu.memory import Memory
 from ptekiln.npu.u55.interpreter import U55Interpreter
+from ptekiln.npu.wiring import U55_WIRING
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class EthosU55:
     shared_ram_kib: int
     micro_block_depth: int
     """How many OFM channels the MAC array computes at once."""
+    wiring = U55_WIRING
 
     @property
     def id(self) -> Id:

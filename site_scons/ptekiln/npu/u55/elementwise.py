@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from ptekiln.npu.arithmetic import Tensor, count_leading_zeros, shift_right
-from ptekiln.npu.u55.fields import SHIFT_MASK, ElementwiseMode, IfmPrecision, OfmPrecision, OperandScaling, Scale
-from ptekiln.npu.u55.opcodes import Reg
-from ptekiln.npu.u55.registers import Registers
+from ptekiln.npu.arithmetic import SHIFT_MASK, Tensor, count_leading_zeros, shift_right
+from ptekiln.npu.errors import UnsupportedError
+from ptekiln.npu.opcodes import Reg
+from ptekiln.npu.registers import Registers
+from ptekiln.npu.u55.fields import ElementwiseMode, IfmPrecision, OfmPrecision, OperandScaling, Scale
+from ptekiln.npu.u55.opcodes import U55Reg
 
-UNARY = (ElementwiseMode.ABS, ElementwiseMode.CLZ)
+UNARY = (ElementwiseMode.LEAKY_RELU, ElementwiseMode.ABS, ElementwiseMode.CLZ)
 
 
 def compute(mode: ElementwiseMode, operands: list[Tensor], registers: Registers) -> Tensor:
@@ -32,20 +34,22 @@ def compute(mode: ElementwiseMode, operands: list[Tensor], registers: Registers)
             return shift_right(a, b & SHIFT_MASK, OfmPrecision(registers[Reg.OFM_PRECISION]).rounding)
         case ElementwiseMode.SHL:
             return (a << (b & SHIFT_MASK)).astype(np.int32).astype(np.int64)
+        case ElementwiseMode.LEAKY_RELU:
+            raise UnsupportedError("the simulator lacks the built-in leaky ReLU")
 
 
 def _scale_operands(a: Tensor, b: Tensor, registers: Registers) -> tuple[Tensor, Tensor]:
     """Bring the operands of a sum or a difference to a common scale."""
-    precision, scale = IfmPrecision(registers[Reg.IFM_PRECISION]), Scale(registers[Reg.OPA_SCALE])
+    precision, scale = IfmPrecision(registers[Reg.IFM_PRECISION]), Scale(registers[U55Reg.OPA_SCALE])
     if precision.operand_scaling is OperandScaling.BOTH_BY_16_BITS:
-        return a * scale.short_multiplier, b * Scale(registers[Reg.OPB_SCALE]).short_multiplier
+        return a * scale.short_multiplier, b * Scale(registers[U55Reg.OPB_SCALE]).short_multiplier
 
     # As in TFLite, both operands gain headroom. Then one is halved, and OPA_SCALE applies to the other, even to B.
     # Its shift already allows for the headroom, so double rounding first rounds that many bits sooner.
     headroom = 20 if precision.element_size == 1 else 15
 
     def scaled(operand: Tensor) -> Tensor:
-        return shift_right(operand * scale.multiplier, scale.shift, precision.rounding, first_shift=31 - headroom)
+        return shift_right(operand * scale.multiplier, scale.shift, precision.rounding, headroom=headroom)
 
     if precision.operand_scaling is OperandScaling.A_BY_32_BITS:
         return scaled(a), b << (headroom - 1)

@@ -1,14 +1,16 @@
-"""The U55's register file, read as the feature maps and kernels that it describes."""
+"""The register file, read as the feature maps and kernels that it describes."""
 
+from enum import IntEnum
 from typing import Any, Literal
 
 import numpy as np
 
 from ptekiln.npu.bitfields import sign_extend
+from ptekiln.npu.errors import NpuError
 from ptekiln.npu.feature_map import FeatureMap, Shape, Tiling
+from ptekiln.npu.fields import ADDRESS_BITS, IfmUpscale, InputFormat, KernelStride, OutputFormat, RegionSelect
 from ptekiln.npu.kernel import Axis, Kernel
-from ptekiln.npu.u55.fields import ADDRESS_BITS, IfmPrecision, IfmUpscale, KernelStride, OfmPrecision, RegionSelect
-from ptekiln.npu.u55.opcodes import Reg
+from ptekiln.npu.opcodes import Reg
 
 Role = Literal["IFM", "IFM2", "OFM"]
 
@@ -16,35 +18,45 @@ Role = Literal["IFM", "IFM2", "OFM"]
 class Registers:
     """Values last between operations and Vela omits the writes that change nothing, so unused ones are stale."""
 
-    def __init__(self) -> None:
-        self._values: dict[int, int] = dict.fromkeys(Reg, 0)
+    def __init__(self, *own: type[IntEnum]) -> None:
+        """`own` lists the registers that a family adds to the common ones."""
+        self.names = {register.value: register.name for table in (Reg, *own) for register in table}
+        self._values = dict.fromkeys(self.names, 0)
 
     def __contains__(self, code: int) -> bool:
         return code in self._values
 
-    def __getitem__(self, register: Reg) -> int:
+    def __getitem__(self, register: IntEnum) -> int:
         return self._values[register]
 
     def __setitem__(self, code: int, value: int) -> None:
         self._values[code] = value
 
-    def region(self, register: Reg) -> int:
+    def region(self, register: IntEnum) -> int:
         return RegionSelect(self[register]).region
 
-    def quantized(self, register: Reg, dtype: np.dtype[Any]) -> int:
+    def quantized(self, register: IntEnum, dtype: np.dtype[Any]) -> int:
         """A 16-bit zero point, limit or scalar, which is signed if its tensor is."""
         return sign_extend(self[register], 16) if dtype.kind == "i" else self[register]
 
-    def precision(self, role: Role) -> IfmPrecision | OfmPrecision:
+    def _format(self, role: Role) -> InputFormat | OutputFormat:
         value = self[Reg[f"{role}_PRECISION"]]
-        return OfmPrecision(value) if role == "OFM" else IfmPrecision(value)
+        return OutputFormat(value) if role == "OFM" else InputFormat(value)
 
     def dtype(self, role: Role) -> np.dtype[Any]:
-        precision = self.precision(role)
-        return np.dtype(f"<{'i' if precision.signed else 'u'}{precision.element_size}")
+        stored = self._format(role)
+        return np.dtype(f"<{'i' if stored.signed else 'u'}{stored.element_size}")
 
     def zero_point(self, role: Role) -> int:
         return self.quantized(Reg[f"{role}_ZERO_POINT"], self.dtype(role))
+
+    def limits(self, dtype: np.dtype[Any]) -> tuple[int, int]:
+        """The range that an output of up to 16 bits is clamped to."""
+        low = max(np.iinfo(dtype).min, self.quantized(Reg.ACTIVATION_MIN, dtype))
+        high = min(np.iinfo(dtype).max, self.quantized(Reg.ACTIVATION_MAX, dtype))
+        if low > high:
+            raise NpuError(f"it clamps its {dtype} output to an empty range, from {low} to {high}")
+        return low, high
 
     @property
     def ofm_shape(self) -> Shape:
@@ -60,7 +72,7 @@ class Registers:
             name=f"the {role}",
             shape=shape,
             dtype=self.dtype(role),
-            layout=self.precision(role).layout,
+            layout=self._format(role).layout,
             region=self.region(Reg[f"{role}_REGION"]),
             tiling=Tiling(
                 bases=(value("BASE0"), value("BASE1"), value("BASE2"), value("BASE3")),
