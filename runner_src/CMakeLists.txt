@@ -11,10 +11,6 @@ add_library(kiln STATIC
   runtime/flatbuffer.c
   runtime/method.c
   runtime/values.c
-  kernels/add.c
-  kernels/broadcast.c
-  kernels/quantize.c
-  kernels/softmax.c
   driver/ethosu_driver.c
   platform/console.c
   platform/fault.c
@@ -22,6 +18,7 @@ add_library(kiln STATIC
   platform/startup.c
   runner/runner.c
 )
+include(kernels/sources.cmake)
 target_compile_definitions(kiln PRIVATE
   KILN_UART_BASE=${KILN_UART_BASE}u KILN_NPU_BASE=${KILN_NPU_BASE}u KILN_NPU_IRQ=${KILN_NPU_IRQ}
 )

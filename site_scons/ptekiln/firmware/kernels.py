@@ -31,19 +31,13 @@ KERNELS = {
             tuple((dtype,) * 3 for dtype in ("float32", *_QUANTIZED, "int32", "int64")),
             exact=False,  # with an alpha, PyTorch fuses the multiplication on some hosts
         ),
-        Kernel(
-            "quantized_decomposed::dequantize_per_tensor",
-            "out",
-            "kiln_dequantize_per_tensor",
-            tuple((dtype, "float32") for dtype in _QUANTIZED),
-            exact=True,
-        ),
-        Kernel(
-            "quantized_decomposed::quantize_per_tensor",
-            "out",
-            "kiln_quantize_per_tensor",
-            tuple(("float32", dtype) for dtype in _QUANTIZED),
-            exact=True,
+        *(
+            Kernel(f"{namespace}::{name}", "out", f"kiln_{name}", signatures, exact=True)
+            for namespace in ("quantized_decomposed", "cortex_m")
+            for name, signatures in (
+                ("dequantize_per_tensor", tuple((dtype, "float32") for dtype in _QUANTIZED)),
+                ("quantize_per_tensor", tuple(("float32", dtype) for dtype in _QUANTIZED)),
+            )
         ),
     )
 }
