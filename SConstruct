@@ -11,9 +11,13 @@ env = Environment(tools=[ptekiln.generate])
 with command_line() as options:
     builds = []
     for request in options.requests:
-        model = env.Model(**request.model)
-        program = env.Pte(model, **request.pte)
-        firmware = env.Firmware(program, **request.firmware)
-        builds.append(firmware if request.run is None else env.Run(firmware, **request.run))
-    Default(builds)
+        build = env.Pte(env.Model(**request.model), **request.pte)
+        if request.firmware is not None:
+            build = env.Firmware(build, **request.firmware)
+        if options.output:
+            Default(env.Output(build, output=options.output))
+        if request.run is not None:
+            build = env.Run(build, **request.run)
+        Default(build)
+        builds.append(build)
     env.Summary(builds, summary=options.summary)

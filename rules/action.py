@@ -156,4 +156,6 @@ def _only_asking() -> bool:
 def _paths(value: object) -> object:
     if isinstance(value, list):
         return [_paths(item) for item in value]
+    if isinstance(value, functools.partial):
+        return value()
     return Path(value.abspath) if isinstance(value, Node) else value

@@ -93,6 +93,12 @@ def settings_file(variable: str, name: PathLike, suffixes: Sequence[str] = ()) -
     return node
 
 
+def folder(variable: str, name: PathLike) -> Path:
+    if not (path := location(name)).is_dir():
+        raise KilnError(f"{variable}: there is no folder {short_path(path)}")
+    return path
+
+
 def shipped(*parts: str) -> File:
     return graph().fs.File(str(PACKAGE.joinpath(*parts).resolve()))
 

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,16 +11,23 @@ import SCons.Errors
 import SCons.Script
 
 from ptekiln.console import console
-from ptekiln.errors import KilnError
+from ptekiln.errors import KilnError, choose
+from ptekiln.execution.fvp_models import builtin_board_for
+from ptekiln.firmware.board import HOST
 from ptekiln.rules import arguments
 from ptekiln.rules.action import is_building
+from ptekiln.rules.firmware import declare_firmware
+from ptekiln.rules.model import declare_model
+from ptekiln.rules.program import declare_program
+from ptekiln.rules.run import EXECUTORS
 from ptekiln.rules.signatures import keep_signatures_in
 from ptekiln.rules.stage import actions_behind
 from ptekiln.rules.variables import VARIABLES, help_text, read_variables
 from ptekiln.rules.workspace import claim
-from ptekiln.target import ARM_CONFIG
+from ptekiln.target import ARM_CONFIG, HostTarget, Target, find_target
 from ptekiln.weights_source import named_source
 
+_FOR_NPUS = ("system_config", "memory_mode", "config", "vela_flags", "board", "pte_placement", "toolchain")
 # Softmax stays in float on the CPU, so that the suite covers that path too.
 _SUITE: dict[str, dict[str, str]] = {
     "softmax": {"delegate": "0", "quantize": "0"},
@@ -34,13 +41,14 @@ class Request:
 
     model: dict[str, object]
     pte: dict[str, object]
-    firmware: dict[str, object]
+    firmware: dict[str, object] | None
     run: dict[str, object] | None
 
 
 @dataclass(frozen=True)
 class CommandLine:
     requests: list[Request]
+    output: Path | None
     summary: Path | None
 
 
@@ -58,8 +66,8 @@ def command_line() -> Iterator[CommandLine]:
         watching = arguments.boolean("watch", values.get("watch", "0")) and is_building()
         values.setdefault("run", "1" if watching else "0")
         build_dir = _typed(values.get("build_dir", VARIABLES["build_dir"].default))
-        summary = _typed(values["summary"]) if "summary" in values else None
-        yield CommandLine(_requests(values, build_dir), summary)
+        output, summary = (_typed(values[name]) if name in values else None for name in ("output", "summary"))
+        yield CommandLine(_requests(values, build_dir), output, summary)
         if watching:
             _watch(values, summary)
         if is_building() or (SCons.Script.GetOption("clean") and build_dir.is_dir()):
@@ -88,22 +96,46 @@ def _watch(values: dict[str, str], summary: Path | None) -> None:
 
 def _requests(values: dict[str, str], build_dir: Path) -> list[Request]:
     models = {name: {} for name in _split(values["model"])} if "model" in values else _SUITE
-    targets = list(dict.fromkeys(_split(values.get("target", VARIABLES["target"].default).lower())))
+    targets = list(dict.fromkeys(map(find_target, _split(values.get("target", VARIABLES["target"].default)))))
     if not models or not targets:
         raise KilnError("model and target must each name at least one")
+    arguments.boolean("specify_ethosu_scratch", values.get("specify_ethosu_scratch", "0"))
+    if not any(isinstance(target, Target) for target in targets):
+        _warn_of_idle(values, _FOR_NPUS, "with no Ethos-U target")
 
-    def keywords(*names: str) -> dict[str, object]:
-        return {name: _keyword(name, values[name]) for name in names if name in values}
-
-    model = keywords("weights", "calibration", "depends", "cache", "worker") | {"build_dir": build_dir}
-    pte = keywords("system_config", "memory_mode", "config", "vela_flags", "delegate", "quantize", "check")
-    firmware = keywords("board", "build_type", "launcher")
+    model = _keywords(values, declare_model) | {"build_dir": build_dir}
     run = _run_keywords(values, len(models) * len(targets))
     return [
-        Request({"model": _keyword("model", name), **model}, {"target": target, **defaults, **pte}, firmware, run)
+        Request(
+            model | {"model": _keyword("model", name)},
+            {**defaults, **_keywords(values, declare_program), "target": target.name},
+            _firmware_keywords(values, target, runs=run is not None),
+            run,
+        )
         for name, defaults in models.items()
         for target in targets
     ]
+
+
+def _keywords(values: dict[str, str], declare: Callable[..., object]) -> dict[str, object]:
+    """A builder's keywords have the variables' names."""
+    return {name: _keyword(name, values[name]) for name in declare.__kwdefaults__ or () if name in values}
+
+
+def _firmware_keywords(values: dict[str, str], target: Target | HostTarget, *, runs: bool) -> dict[str, object] | None:
+    """The executor chooses the default board, so that `run` itself never relinks."""
+    keywords, executor = (
+        _keywords(values, declare_firmware),
+        choose("executor", values.get("executor", "qemu"), EXECUTORS),
+    )
+    if isinstance(target, HostTarget):
+        return {name: value for name, value in keywords.items() if name not in _FOR_NPUS} if runs else None
+    return {"board": {"fvp": builtin_board_for(target), HOST: HOST}.get(executor)} | keywords
+
+
+def _warn_of_idle(values: dict[str, str], variables: Sequence[str], because: str) -> None:
+    if idle := [name for name in variables if name in values]:
+        console.print(f"warning: {because}, {' and '.join(idle)} will not be used", error=True)
 
 
 def _keyword(variable: str, value: str) -> object:
@@ -117,15 +149,17 @@ def _keyword(variable: str, value: str) -> object:
             return value if value == ARM_CONFIG else _typed(value)
         case "launcher":
             return str(_typed(value)) if "/" in value else value
-        case "calibration" | "depends":
+        case "select_ops_list":
+            return _split(value)
+        case "calibration" | "depends" | "kernels":
             return [_typed(name) for name in _split(value)]
-        case "cache":
+        case "cache" | "scratch_dir":
             return _typed(value)
     return value
 
 
 def _run_keywords(values: dict[str, str], builds: int) -> dict[str, object] | None:
-    run: dict[str, object] = {}
+    run: dict[str, object] = {"executor": values.get("executor")}
     if "timeout" in values:
         run["timeout"] = arguments.seconds("timeout", values["timeout"])
     if "input" in values:
@@ -137,8 +171,7 @@ def _run_keywords(values: dict[str, str], builds: int) -> dict[str, object] | No
         run["outputs"] = [item[0] + str(_typed(item[1:])) if item.startswith(("@", "+")) else item for item in items]
     if arguments.boolean("run", values["run"]):
         return run
-    if idle := [name for name in ("input", "outputs") if name in run]:
-        console.print(f"warning: without run=1, {' and '.join(idle)} will not be used", error=True)
+    _warn_of_idle(values, ("input", "outputs"), "without run=1")
     return None
 
 

@@ -1,170 +1,176 @@
-"""`env.Firmware`: a program embedded in a runner, and linked for a board."""
+"""`env.Firmware`: a runner for a program, linked for a board or for the host."""
 
-import functools
-import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from SCons.Node.FS import Dir, File
+from SCons.Node.FS import File
 
 from ptekiln.errors import KilnError, choose
-from ptekiln.files import PACKAGE
-from ptekiln.firmware.board import DEFAULT_BOARD, Board, builtin_board, read_board
-from ptekiln.freshness.versions import compiler_version
-from ptekiln.programs import COMPILER
+from ptekiln.firmware.board import DEFAULT_BOARD, HOST, Board, builtin_board, read_board
+from ptekiln.firmware.build_flags import BuildFlags, Tolerance, parse_build_flags
+from ptekiln.firmware.layout import EMBEDDED, Layout, lay_out, parse_placement
+from ptekiln.programs import DEFAULT_TOOLCHAIN, HOST_COMPILER, TOOLCHAINS
 from ptekiln.rules import arguments
 from ptekiln.rules.arguments import PathLike
+from ptekiln.rules.compilation import BUILD_TYPES, Compilation, declare_link, find_launcher
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.program import Program
 from ptekiln.rules.stage import graph, stage
-from ptekiln.rules.workspace import Workspace
 
-BUILD_TYPES = ("Release", "Debug", "RelWithDebInfo")
+_GENERATED = ("main.c", "kernel_table.c", "link.ld")
 
 
 @dataclass(frozen=True)
 class Firmware(Nodes):
     program: Program
-    header: File
+    header: File | None  # if the program is in the ELF
+    loaded: File | None  # otherwise, the file to load beside it
     elf: File
     map: File
-    _board: Board
+    _board: Board | None  # none for the host, and no layout either
+    _layout: Layout | None
+    _tolerance: Tolerance
+    _scratch_dir: Path | None
+    _facts: File
     _memory: File
 
     def main_files(self) -> list[File]:
         return [self.elf]
 
 
-@dataclass(frozen=True)
-class _Compilation:
-    workspace: Workspace
-    cpu: str
-    build_type: str
-    launcher: str | None
-
-
 def declare_firmware(
     env: Any,
     program: Program,
     *,
-    board: PathLike = DEFAULT_BOARD,
+    board: PathLike | None = None,
+    pte_placement: str | int = EMBEDDED,
+    select_ops_list: str | Sequence[str] = (),
+    kernels: PathLike | Sequence[PathLike] | None = None,
+    toolchain: str = DEFAULT_TOOLCHAIN,
+    scratch_dir: PathLike | None = None,
     build_type: str = BUILD_TYPES[0],
+    extra_build_flags: str | Sequence[str] = (),
     launcher: str | None = None,
-    pte_placement: str = "elf",
 ) -> Firmware:
     program = arguments.record("Firmware", program, Program, "Pte")
-    choose("pte_placement", pte_placement, ["elf"])
-    is_builtin = isinstance(board, str) and arguments.is_bare_name(board)
-    board_file = arguments.settings_file("board", builtin_board(str(board)) if is_builtin else board, [".toml"])
-    hardware = read_board(Path(board_file.abspath), arguments.plain_name(Path(board_file.name).stem))
-    workspace, names = program.model._workspace, {"name": program.model.name, "target": program.target}
-    build_type = choose("build_type", build_type, BUILD_TYPES)
-    compilation = _Compilation(workspace, hardware.cpu, build_type, launcher and _find_launcher(launcher))
+    build_type, address = choose("build_type", build_type, BUILD_TYPES), parse_placement(pte_placement)
+    compiler, flags = TOOLCHAINS[choose("toolchain", toolchain, TOOLCHAINS)], parse_build_flags(extra_build_flags)
+    tools_folder = arguments.folder("scratch_dir", scratch_dir) if scratch_dir else None
+    operators = tuple(sorted({str(name).strip() for name in arguments.listed(select_ops_list)}))
+    own_kernels = _kernel_files(kernels)
+    hardware, board_file, board_choices = _find_board(board, program)
+    layout = None
+    if hardware and program._vela:
+        layout = lay_out(hardware, program._vela, address, shadow=build_type == "AddressSanitizer")
+    elif address is not None:
+        raise KilnError("pte_placement is for a board, and the host's runner reads its program from a file")
+    compilation = Compilation(
+        program.model._workspace,
+        hardware,
+        compiler if hardware else HOST_COMPILER,
+        tools_folder if hardware else None,
+        build_type,
+        launcher and find_launcher(launcher),
+        flags.definitions,
+        layout.shadow_offset if layout else None,
+    )
 
-    header, assembly = stage(
-        workspace,
+    choices = [*board_choices, *operators, *own_kernels, *flags.pool_sizes.items()]
+    choices += filter(None, [address, compilation.shadow_offset, flags.tolerance != Tolerance() and flags.tolerance])
+    folder = program._runnable.dir.Dir(arguments.variant(hardware.name if hardware else HOST, choices))
+    embedded = _embed(program) if layout and not layout.room else []
+    names = _GENERATED if layout else ("kernel_table.c",)
+    *sources, facts = _generate(
+        program,
+        board_file,
+        inputs={"kernel_sources": own_kernels, "templates": _templates(*names)},
+        settings={"extra_operators": operators} | _board_settings(program, hardware, layout, flags),
+        outputs={"sources": [folder.File(name) for name in names], "facts": folder.File("facts.json")},
+    )[: len(names) + 1]
+    parts = [*embedded, *[program._runnable] * bool(embedded), *sources, *own_kernels]
+    regions = hardware.regions if hardware else ()
+    elf, link_map, memory = declare_link(compilation, program._subject, parts, regions, folder, shared=not embedded)
+    header, loaded = (embedded[0], None) if embedded else (None, program._runnable)
+    return Firmware(
+        program, header, loaded, elf, link_map, hardware, layout, flags.tolerance, tools_folder, facts, memory
+    )
+
+
+def _find_board(given: PathLike | None, program: Program) -> tuple[Board | None, File | None, list[object]]:
+    board = given or (DEFAULT_BOARD if program._vela else HOST)
+    if str(board).lower() == HOST:
+        return None, None, []
+    if not program._vela:
+        raise KilnError(f"a program for {program.target} runs on the host, and not on a board", "leave board out")
+    is_builtin = isinstance(board, str) and arguments.is_bare_name(board)
+    file = arguments.settings_file("board", builtin_board(str(board)) if is_builtin else board, [".toml"])
+    return (
+        read_board(Path(file.abspath), arguments.plain_name(Path(file.name).stem)),
+        file,
+        [] if is_builtin else [file],
+    )
+
+
+def _kernel_files(given: PathLike | Sequence[PathLike] | None) -> list[File]:
+    """They are compiled beside the generated sources, in one folder."""
+    found = [arguments.source_file("kernels", name, [".c", ".h"]) for name in arguments.listed(given)]
+    taken = {*_GENERATED, "model.h"}
+    for file in found:
+        if file.name in taken or set(file.name) & set(';"\\|#$'):
+            raise KilnError(f"kernels: the name {file.name} is taken, or CMake cannot take it", "rename the file")
+        taken.add(file.name)
+    return found
+
+
+def _embed(program: Program) -> list[File]:
+    folder = program._runnable.dir
+    embedded = stage(
+        program.model._workspace,
         "EMBED",
         program._subject,
         "firmware.codegen:embed",
-        inputs={"program": program.pte, "needs": program._needs, "templates": _templates("model.h", "model.S")},
-        settings=names,
-        outputs={"header": program.pte.dir.File("model.h"), "assembly": program.pte.dir.File("model.S")},
+        inputs={"program": program._runnable, "needs": program._needs, "templates": _templates("model.h", "model.S")},
+        settings={"name": program.model.name, "target": program.target},
+        outputs={"header": folder.File("model.h"), "assembly": folder.File("model.S")},
     )
-    if program.check:
-        graph().Requires([header, assembly], program.check)
+    graph().Requires(embedded, program._gates)
+    return embedded
 
-    board_folder = arguments.variant(hardware.name, [] if is_builtin else [board_file])
-    folder, generated = program.pte.dir.Dir(board_folder), ["main.c", "kernel_table.c", "link.ld"]
-    *sources, _ = stage(
-        workspace,
+
+def _board_settings(program: Program, board: Board | None, layout: Layout | None, flags: BuildFlags) -> dict[str, Any]:
+    if not (layout and program._vela):
+        return {}
+    return {
+        "target": program.target,
+        "board": board,
+        "layout": layout,
+        "timings": program._vela.timings,
+        "pool_sizes": flags.pool_sizes,
+        "tolerance": flags.tolerance,
+    }
+
+
+def _generate(
+    program: Program, board_file: File | None, inputs: dict[str, Any], settings: dict[str, Any], outputs: dict[str, Any]
+) -> list[File]:
+    if board_file:
+        inputs = inputs | {"tables": program.vela_tables}
+        outputs = outputs | {"plan": outputs["facts"].dir.File("memory.txt")}
+    generated = stage(
+        program.model._workspace,
         "CODEGEN",
         program._subject,
-        "firmware.codegen:generate_runner",
-        inputs={"needs": program._needs, "tables": program.vela_tables, "templates": _templates(*generated)},
-        also_reads=[board_file],
-        settings={**names, "board": hardware},
-        outputs={"sources": [folder.File(name) for name in generated], "plan": folder.File("memory.txt")},
-    )
-
-    # SCons builds inputs in order. The library comes last, so that a model that does not fit compiles nothing.
-    parts = [header, assembly, program.pte, *sources, _runtime_library(compilation, hardware)]
-    folder = _for_build_type(folder, build_type)
-    elf, link_map, memory = _compile(
-        compilation,
-        program._subject,
-        "link_firmware",
-        "runner",
-        inputs={"parts": parts},
-        settings={"regions": hardware.regions},
-        outputs={
-            "elf": folder.File("firmware.elf"),
-            "link_map": folder.File("firmware.map"),
-            "memory": folder.File("memory.json"),
-        },
-    )
-    return Firmware(program, header, elf, link_map, hardware, memory)
-
-
-def _runtime_library(compilation: _Compilation, board: Board) -> File:
-    """Boards that differ only in their memory share one, too."""
-    peripherals = {"KILN_UART_BASE": board.uart_base, "KILN_NPU_BASE": board.npu_base, "KILN_NPU_IRQ": board.npu_irq}
-    folder = compilation.workspace.root.Dir("runtime").Dir(arguments.variant(board.cpu, [peripherals]))
-    library = _for_build_type(folder, compilation.build_type).File("libkiln.a")
-    subject, settings = f"runtime {board.cpu}", {"peripherals": peripherals}
-    _compile(compilation, subject, "build_runtime", ".", inputs={}, settings=settings, outputs={"library": library})
-    return library
-
-
-def _compile(
-    compilation: _Compilation,
-    subject: str,
-    function: str,
-    project: str,
-    *,
-    inputs: dict[str, Any],
-    settings: dict[str, Any],
-    outputs: dict[str, File],
-) -> list[File]:
-    compiler = COMPILER.find()
-    tools = {
-        "project": arguments.shipped("runner_src", project, "CMakeLists.txt"),
-        "toolchain": arguments.shipped("toolchains", f"{COMPILER.name}.cmake"),
-        "compiler": graph().fs.File(str(compiler)),
-    }
-    targets = stage(
-        compilation.workspace,
-        "FIRMWARE",
-        subject,
-        f"firmware.cmake:{function}",
-        inputs=inputs | tools,
-        also_reads=_c_sources(),
-        settings=settings | {"cpu": compilation.cpu, "build_type": compilation.build_type},
-        untracked={"launcher": compilation.launcher},
+        f"firmware.codegen:{'generate_runner' if board_file else 'generate_host_table'}",
+        inputs={"needs": program._needs, **inputs},
+        also_reads=filter(None, [board_file]),
+        settings={"name": program.model.name, **settings},
         outputs=outputs,
-        packages=["cmake", "ninja"],
-        versions={"the compiler": functools.partial(compiler_version, compiler)},
     )
-    graph().Clean(targets, targets[0].dir.Dir("cmake"))
-    return targets
-
-
-def _for_build_type(folder: Dir, build_type: str) -> Dir:
-    return folder if build_type == BUILD_TYPES[0] else folder.Dir(build_type)
-
-
-def _find_launcher(name: str) -> str:
-    if found := shutil.which(name):
-        return str(Path(found).absolute())
-    raise KilnError(f"launcher: there is no program '{name}'", "install it, or give its path")
+    graph().Requires(generated, program._gates)
+    return generated
 
 
 def _templates(*names: str) -> list[File]:
     return [arguments.shipped("runner_src", "templates", f"{name}.j2") for name in names]
-
-
-@functools.cache
-def _c_sources() -> list[File]:
-    root = (PACKAGE / "runner_src").resolve()
-    paths = (path for path in sorted(root.rglob("[!.]*")) if path.suffix in (".c", ".h", ".cmake"))
-    return [graph().fs.File(str(path)) for path in paths]

@@ -17,7 +17,7 @@ from ptekiln.rules import interrupts
 from ptekiln.rules.action import Action, action_of, is_finished, nodes_in
 from ptekiln.rules.workspace import Workspace
 
-LABELS = ("CAPTURE", "LOWER", "VELA", "PTE", "CHECK", "EMBED", "CODEGEN", "FIRMWARE", "RUN")
+LABELS = ("CAPTURE", "LOWER", "VELA", "PTE", "BUNDLE", "CHECK", "EMBED", "CODEGEN", "FIRMWARE", "RUN")
 
 
 def stage(
@@ -39,7 +39,8 @@ def stage(
 
     The first four mappings give the keyword arguments of `function`: nodes, lists of nodes, or frozen values.
     The stage reruns when `inputs`, `settings`, `also_reads`, `versions` or the version of one of `packages` changes.
-    Nodes in `untracked` are built first, but their bytes are ignored. An output that is a folder takes any number
+    Nodes in `untracked` are built first, but their bytes are ignored, and a `partial` there is called only if the
+    stage runs. An output that is a folder takes any number
     of files. One named `discovered` holds the fingerprints of whatever else the stage turned out to read.
     """
     targets = [node for node in nodes_in(outputs) if isinstance(node, File)]

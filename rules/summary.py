@@ -12,40 +12,39 @@ from SCons.Node.FS import File
 from ptekiln import files, table
 from ptekiln.console import console
 from ptekiln.errors import KilnError, describe_os_error
+from ptekiln.firmware.board import HOST
+from ptekiln.firmware.layout import EMBEDDED
 from ptekiln.program import estimates
 from ptekiln.program.needs import Needs
 from ptekiln.rules import arguments
 from ptekiln.rules.action import action_of, is_building, is_finished
 from ptekiln.rules.arguments import PathLike
+from ptekiln.rules.builds import Build, parts_of
 from ptekiln.rules.firmware import Firmware
+from ptekiln.rules.nodes import Nodes
+from ptekiln.rules.program import Program
 from ptekiln.rules.run import Run
 from ptekiln.rules.stage import LABELS, actions_behind
 
 FORMAT = 1
 
 
-def declare_summary(env: Any, builds: Sequence[Firmware | Run], *, summary: PathLike | None = None) -> None:
-    listed = [builds] if isinstance(builds, Firmware | Run) else builds
-    pairs = [
-        (build.firmware, build)
-        if isinstance(build, Run)
-        else (arguments.record("Summary", build, Firmware, "Firmware() or Run"), None)
-        for build in listed
-    ]
+def declare_summary(env: Any, builds: Sequence[Build], *, summary: PathLike | None = None) -> None:
+    parts = [parts_of("Summary", build) for build in ([builds] if isinstance(builds, Nodes) else builds)]
     path = arguments.location(summary) if summary else None
     if path and path.is_dir():
         raise KilnError(f"summary cannot be {files.short_path(path)}, which is a folder", "name a .json file")
     if is_building():
-        atexit.register(_report, pairs, path)
+        atexit.register(_report, parts, path)
 
 
-def _report(pairs: Sequence[tuple[Firmware, Run | None]], path: Path | None) -> None:
-    builds = [_describe(firmware, run) for firmware, run in pairs]
+def _report(parts: Sequence[tuple[Program, Firmware | None, Run | None]], path: Path | None) -> None:
+    builds = [_describe(*build) for build in parts]
     try:
         if path:
             files.write_json(path, {"format": FORMAT, "builds": builds})
-        for build in builds:
-            if build["artifacts"].keys() >= {"elf", "pte"}:
+        for build, (program, firmware, _) in zip(builds, parts, strict=True):
+            if all(map(_current, [*program, *([firmware.map] if firmware else [])])):
                 console.print(f"\n{table.describe(build)}")
     except BrokenPipeError:  # as under `| head`
         pass
@@ -54,54 +53,60 @@ def _report(pairs: Sequence[tuple[Firmware, Run | None]], path: Path | None) -> 
         os._exit(2)  # an exit handler has no other way to change the status
 
 
-def _describe(firmware: Firmware, run: Run | None) -> dict[str, Any]:
-    program = firmware.program
-    outcomes = {(a.label, a.outcome) for a in actions_behind([firmware.elf, program.check, *(run or ())])}
-    artifacts = {
-        "pte": program.pte,
-        "vela_tables": program.vela_tables,
-        "header": firmware.header,
-        "elf": firmware.elf,
-        "map": firmware.map,
-    }
+def _describe(program: Program, firmware: Firmware | None, run: Run | None) -> dict[str, Any]:
+    outcomes = {(a.label, a.outcome) for a in actions_behind([*program, *(firmware or ()), *(run or ())])}
+    artifacts = {"pte": program.pte, "bpte": program.bpte, "vela_tables": program.vela_tables}
+    if firmware and firmware._board:
+        artifacts |= {"header": firmware.header, "elf": firmware.elf, "map": firmware.map}
     build: dict[str, Any] = {
         "model": program.model.name,
         "target": program.target,
-        "board": firmware._board.name,
+        "board": firmware._board.name if firmware and firmware._board else HOST,
         "stages_run": [label for label in LABELS if (label, "ran") in outcomes],
         "stages_cached": [label for label in LABELS if (label, "cached") in outcomes],
         "artifacts": {name: _shown(path) for name, node in artifacts.items() if (path := _current(node))},
     }
-    if path := _current(program.model._provenance):
-        build["weights"] = files.read_json(path)
     if _current(program._lowered.program):
-        partitions = sorted(
-            Path(program._lowered.tosa.abspath).glob("*.tosa"), key=lambda file: (len(file.name), file.name)
-        )
+        partitions = sorted(Path(program._lowered.tosa.abspath).glob("*.tosa"), key=lambda p: (len(p.name), p.name))
         build["artifacts"]["tosa"] = [_shown(partition) for partition in partitions]
-    if path := _current(program._needs):
-        needs = Needs.load(path)
-        build |= {"npu_partitions": needs.partitions, "cpu_operators": needs.operators}
-    if path := _current(program.vela_tables):
-        build["vela_estimate"] = {
-            "npu_operations": estimates.npu_operations(path),
-            "cycles": estimates.total_cycles(path),
-            "seconds": estimates.total_seconds(path),
-            "assumes_weights_in_sram": program._vela.weights_in_sram,
-            "weights_region": firmware._board.region_of("model").name,
-        }
-    if path := _current(program.check):
-        build["check"] = files.read_json(path)
-    if path := _current(firmware._memory):
-        build["memory"] = files.read_json(path)
+    build |= _describe_program(program) | (_describe_firmware(firmware) if firmware else {})
     if run and "RUN" in build["stages_run"]:
         build["run"] = _describe_run(run)
     return build
 
 
+def _describe_program(program: Program) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if path := _current(program.model._provenance):
+        found["weights"] = files.read_json(path)
+    if path := _current(program._needs):
+        needs = Needs.load(path)
+        found |= {"npu_partitions": needs.partitions, "cpu_operators": needs.operators}
+    if vela := program._vela:
+        found |= {"system_config": vela.system_config, "memory_mode": vela.memory_mode}
+    if path := _current(program.vela_tables):
+        found["vela_estimate"] = estimates.totals(path)
+    if path := _current(program.check):
+        found["check"] = files.read_json(path)
+    return found
+
+
+def _describe_firmware(firmware: Firmware) -> dict[str, Any]:
+    board, layout = firmware._board, firmware._layout
+    if not (board and layout and (memory := _current(firmware._memory)) and (facts := _current(firmware._facts))):
+        return {}
+    linked, spare = files.read_json(memory), files.read_json(facts)["spare"]
+    regions = (region for region in board.regions if region.name in layout.homes.values())
+    return {
+        "memory": {r.name: {"used": linked[r.name] - spare[r.name], "size": r.size} for r in regions},
+        "pte_placement": f"{layout.room.origin:#010x}" if layout.room else EMBEDDED,
+        "stand_ins": list(layout.notes),
+    }
+
+
 def _describe_run(run: Run) -> dict[str, Any]:
     """A stage's outputs are removed before it starts, so what is there now is from this run, even a failed one."""
-    failed = {"executor": "qemu", "passed": False, "npu_invocations": 0, "verdict": "the run did not complete"}
+    failed = {"executor": run._executor, "passed": False, "npu_invocations": 0, "verdict": "the run did not complete"}
     verdict, outputs, log = (Path(node.abspath) for node in (run.verdict, run.outputs, run.log))
     if not ((action := action_of(run.verdict)) and action.outcome and verdict.exists()):
         return failed

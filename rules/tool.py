@@ -12,6 +12,7 @@ from ptekiln.errors import KilnError, choose
 from ptekiln.files import short_path
 from ptekiln.rules.firmware import declare_firmware
 from ptekiln.rules.model import declare_model
+from ptekiln.rules.output import declare_output
 from ptekiln.rules.program import declare_program
 from ptekiln.rules.run import declare_run
 from ptekiln.rules.summary import declare_summary
@@ -21,6 +22,7 @@ _METHODS: dict[str, Callable[..., object]] = {
     "Pte": declare_program,
     "Firmware": declare_firmware,
     "Run": declare_run,
+    "Output": declare_output,
     "Summary": declare_summary,
 }
 

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from ptekiln.errors import KilnError, choose
 from ptekiln.firmware.board import DEFAULT_BOARD
-from ptekiln.rules.firmware import BUILD_TYPES
+from ptekiln.firmware.layout import EMBEDDED
+from ptekiln.programs import DEFAULT_TOOLCHAIN, TOOLCHAINS
+from ptekiln.rules.compilation import BUILD_TYPES
 from ptekiln.rules.model import builtin_models
-from ptekiln.rules.run import DEFAULT_TIMEOUT
-from ptekiln.target import ARM_CONFIG, DEFAULT_TARGET, TARGETS
+from ptekiln.rules.run import EXECUTORS
+from ptekiln.run_sh import export_script_variables
+from ptekiln.target import ARM_CONFIG, DEFAULT_TARGET, HOST_TARGETS, TARGETS
 
 
 class Variable(NamedTuple):
@@ -16,28 +19,47 @@ class Variable(NamedTuple):
     meaning: str
 
 
-_DEFAULT = TARGETS[DEFAULT_TARGET]
+def _by_family(setting: str) -> str:
+    return ", ".join({f"{t.family[-3:].upper()} {getattr(t, setting)}": None for t in TARGETS.values()})
+
+
 VARIABLES = {
     "model": Variable("the suite", f"A .py file, or one of: {', '.join(builtin_models())}. A comma list builds each"),
-    "target": Variable(DEFAULT_TARGET, f"One of: {', '.join(TARGETS)}. A comma list builds each"),
-    "run": Variable("0", "Run the firmware on QEMU and check its outputs"),
+    "target": Variable(DEFAULT_TARGET, f"One of: {', '.join([*TARGETS, *HOST_TARGETS])}. A comma list builds each"),
+    "run": Variable("0", "Run the firmware and check its outputs"),
     "weights": Variable("the model's", "A .pt, .pth or .safetensors state dict, hf:OWNER/NAME, or seeded"),
     "calibration": Variable("the example inputs", "A .npy or .npz file, or a folder of them, for each input"),
     "depends": Variable("those discovered", "More files or folders that the model reads"),
     "delegate": Variable("1", "Give the NPU what it can run"),
-    "quantize": Variable("int8", "int8, or 0 to stay in float"),
-    "system_config": Variable(_DEFAULT.system_config, "A System_Config section of Vela's configuration"),
-    "memory_mode": Variable(_DEFAULT.memory_mode, "A Memory_Mode section of Vela's configuration"),
+    "quantize": Variable(
+        "int8, or what a TOSA target takes", "int8, a16w8 for 16-bit activations, or 0 to stay in float"
+    ),
+    "qdq_fusion_op": Variable("0", "Use the cortex_m:: spelling of quantize and dequantize"),
+    "aot_arm_compiler_flags": Variable(
+        "none", "Flags of ExecuTorch's export script, taken as the variables they match"
+    ),
+    "system_config": Variable(_by_family("system_config"), "A System_Config section of Vela's configuration"),
+    "memory_mode": Variable(_by_family("memory_mode"), "A Memory_Mode section of Vela's configuration"),
     "config": Variable(ARM_CONFIG, "Vela's configuration file"),
     "vela_flags": Variable("none", "More flags for Vela, such as --optimise=Size"),
     "check": Variable("1", "Compare the command streams with the TOSA reference model"),
-    "board": Variable(DEFAULT_BOARD, "A built-in board, or a .toml file"),
+    "bundleio": Variable("0", "Make a .bpte, whose test cases the firmware verifies by itself"),
+    "board": Variable(f"{DEFAULT_BOARD}, or the FVP's", "corstone-300, corstone-320, host, or a .toml file"),
+    "pte_placement": Variable(EMBEDDED, "Or the address at which the program is loaded beside the ELF"),
+    "select_ops_list": Variable("none", "Kernels to link besides the model's, such as aten::_softmax.out"),
+    "kernels": Variable("none", "C files with kernels of your own"),
+    "specify_ethosu_scratch": Variable("0", "Accepted. Scratch is always sized from the model"),
+    "toolchain": Variable(DEFAULT_TOOLCHAIN, f"One of: {', '.join(TOOLCHAINS)}"),
+    "scratch_dir": Variable("none", "Where Arm's set-up put toolchains and FVPs"),
+    "extra_build_flags": Variable("none", "Definitions for CMake, as -DNAME=VALUE"),
     "build_type": Variable(BUILD_TYPES[0], f"One of: {', '.join(BUILD_TYPES)}"),
     "launcher": Variable("none", "A program to compile through, such as ccache"),
+    "executor": Variable("qemu, or host for TOSA and vgf", f"One of: {', '.join(EXECUTORS)}"),
     "input": Variable("the example inputs", "A .npy file for each input of the run, or one .npz"),
     "outputs": Variable("a short form", "For each output: - prints, @FILE writes, +FILE appends (.npy, .bin)"),
-    "timeout": Variable(str(DEFAULT_TIMEOUT), "Seconds that a run may take"),
+    "timeout": Variable("120 for each sample, or 600 on an FVP", "Seconds that a run may take"),
     "build_dir": Variable("build", "Where everything is built"),
+    "output": Variable("none", "A folder that also gets the final artifacts"),
     "cache": Variable("none", "A folder of results that checkouts and machines share"),
     "worker": Variable("1, or 0 under CI", "Keep torch imported between builds. worker=stop ends that process"),
     "watch": Variable("0", "Build and run again whenever a file that the build read is saved"),
@@ -46,25 +68,29 @@ VARIABLES = {
 
 # Their names are kept for later versions. To ignore one would be to build something other than what was asked for.
 _RESERVED = """
-    aot_arm_compiler_flags atol benchmark bundleio configs etdump executor executorch_prefix expected_output
-    extra_build_flags fallback io layout model_explorer model_input output output_max_element_count perf_overlay
-    pte_placement qdq_fusion_op remote report rtol runtime scheduler scratch_dir select_ops_list
-    specify_ethosu_scratch toolchain tune visualize_pte visualize_tosa
+    atol benchmark configs etdump executorch_prefix expected_output
+    fallback io layout
+    model_input
+    model_explorer output_max_element_count perf_overlay remote report rtol runtime scheduler tune visualize_pte
+    visualize_tosa
 """.split()  # noqa: SIM905
 
 
 def read_variables(given: Iterable[tuple[str, str]]) -> dict[str, str]:
     """As in make, the last value wins. An empty one means the default, except that it ignores all outputs."""
-    values = {}
-    for name, value in given:
+    values = {name: value.strip() for name, value in given}
+    values |= export_script_variables(values.get("aot_arm_compiler_flags", ""), values)
+    for name in values:
         if name in _RESERVED:
             raise KilnError(f"this version does not support {name}=", f"it has: {', '.join(VARIABLES)}")
         if name not in VARIABLES:
             raise KilnError(f"unknown variable '{name}'; did you mean '{choose('variable', name, VARIABLES)}'?")
-        values[name] = value.strip()
     return {name: value for name, value in values.items() if value or name == "outputs"}
 
 
 def help_text() -> str:
-    rows = (f"  {name:<14} {meaning} (default: {default})" for name, (default, meaning) in VARIABLES.items())
-    return "Build a PyTorch model into Cortex-M + Ethos-U firmware.\n\nVariables, as name=value:\n" + "\n".join(rows)
+    rows = (f"  {name:<22} {meaning} (default: {default})" for name, (default, meaning) in VARIABLES.items())
+    flags = "The ptekiln command and sconsw also take the flags of ExecuTorch's run.sh, such as --model_name=mv2."
+    return "Build a PyTorch model into Cortex-M + Ethos-U firmware.\n\nVariables, as name=value:\n" + "\n".join(
+        [*rows, "", flags]
+    )

@@ -15,6 +15,7 @@ import SCons.Script
 
 from ptekiln import files, table
 from ptekiln.console import console
+from ptekiln.firmware.board import HOST
 from ptekiln.freshness.fingerprints import fingerprint, first_change, stamp
 from ptekiln.rules.action import Action, action_of
 
@@ -37,7 +38,7 @@ def watch(
             in_folders = (str(path) for folder in folders for path in files.walk(folder))
             seen = _snapshot([*sources, *in_folders, *_discovered(lists)])
             for index, build in enumerate(_build([*variables, "watch=0"], summary)):
-                if "memory" in build:
+                if "memory" in build or (build["board"] == HOST and "cpu_operators" in build):
                     if index in last_good:
                         console.print(table.describe_change(last_good[index], build))
                     last_good[index] = build

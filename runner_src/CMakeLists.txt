@@ -1,24 +1,43 @@
 # libkiln.a: everything in the firmware that does not depend on the model. All models for one board share it, and the
-# linker takes only the members that a model uses.
+# linker takes only the members that a model uses. Without KILN_CPU, it is built for the host.
 #   KILN_UART_BASE, KILN_NPU_BASE, KILN_NPU_IRQ  from the board file
 
 cmake_minimum_required(VERSION 3.24)
-project(kiln LANGUAGES C)
 include(options.cmake)
+project(kiln LANGUAGES C)
 
 add_library(kiln STATIC
+  runner/bundle.c
+  runner/print.c
+  runner/runner.c
   runtime/ethosu_delegate.c
   runtime/flatbuffer.c
   runtime/method.c
   runtime/values.c
-  driver/ethosu_driver.c
-  platform/console.c
-  platform/fault.c
-  platform/npu.c
-  platform/startup.c
-  runner/runner.c
 )
 include(kernels/sources.cmake)
-target_compile_definitions(kiln PRIVATE
-  KILN_UART_BASE=${KILN_UART_BASE}u KILN_NPU_BASE=${KILN_NPU_BASE}u KILN_NPU_IRQ=${KILN_NPU_IRQ}
-)
+target_compile_options(kiln PRIVATE -Werror)
+
+if(KILN_CPU)
+  target_sources(kiln PRIVATE
+    driver/ethosu_counters.c
+    driver/ethosu_driver.c
+    platform/fault.c
+    platform/npu.c
+    platform/startup.c
+    platform/timing_adapter.c
+    platform/uart.c
+  )
+  target_compile_definitions(kiln PRIVATE
+    KILN_UART_BASE=${KILN_UART_BASE}u KILN_NPU_BASE=${KILN_NPU_BASE}u KILN_NPU_IRQ=${KILN_NPU_IRQ}
+  )
+else()
+  target_sources(kiln PRIVATE host/main.c host/remote.c)
+endif()
+
+if(KILN_CPU AND CMAKE_BUILD_TYPE MATCHES "^(Address|Undefined)Sanitizer$")
+  string(TOLOWER "sanitizers/${CMAKE_MATCH_1}.c" sanitizer)
+  target_sources(kiln PRIVATE ${sanitizer})
+  # A check must not check itself, and neither must the console that it reports on.
+  set_source_files_properties(${sanitizer} platform/uart.c runner/print.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+endif()

@@ -39,6 +39,23 @@ static void write_address(volatile uint32_t *pair, uint64_t address) {
     pair[1] = (uint32_t)(address >> 32);
 }
 
+static void configure_ports(struct ethosu_driver *drv) {
+    if (drv->product != PRODUCT_U85) {
+        const uint32_t limit =
+            drv->product == PRODUCT_U55 ? AXI_LIMIT_OUTSTANDING(32, 16) : AXI_LIMIT_OUTSTANDING(64, 32);
+        for (unsigned route = 0; route < NPU_ROUTES; ++route) {
+            drv->registers[NPU_AXI_LIMIT + route] = limit;
+        }
+        return;
+    }
+    /* So that a route means the same port as on the others. */
+    for (unsigned route = 0; route < NPU_ROUTES; ++route) {
+        drv->registers[NPU_MEM_ATTR + route] = route >= ETHOSU_PORT_AXI1 ? MEM_ATTR_EXT_PORT : 0;
+    }
+    drv->registers[NPU_AXI_SRAM] = U85_AXI_OUTSTANDING(12, 16) | U85_AXI_BURSTS_OF_256_BYTES;
+    drv->registers[NPU_AXI_EXT] = U85_AXI_OUTSTANDING(64, 32) | U85_AXI_BURSTS_OF_256_BYTES;
+}
+
 static int reset(struct ethosu_driver *drv) {
     drv->registers[NPU_RESET] = drv->access;
     for (int polls = 0; drv->registers[NPU_STATUS] & STATUS_IN_RESET; ++polls) {
@@ -49,9 +66,8 @@ static int reset(struct ethosu_driver *drv) {
     if ((drv->registers[NPU_PROT] & (ACCESS_PRIVILEGED | ACCESS_NON_SECURE)) != drv->access) {
         return fail(drv, "the NPU refuses the security state or privilege");
     }
-    for (int index = 0; index < NPU_AXI_LIMITS; ++index) {
-        drv->registers[NPU_AXI_LIMIT + index] = AXI_LIMIT_OUTSTANDING(32, 16);
-    }
+    drv->registers[NPU_CMD] = 0; /* forbids powering down, which would lose the settings */
+    configure_ports(drv);
     return 0;
 }
 
@@ -64,8 +80,9 @@ int ethosu_init(struct ethosu_driver *drv, void *const base_address, const void 
         .access = (privilege_enable ? ACCESS_PRIVILEGED : 0) | (secure_enable ? 0 : ACCESS_NON_SECURE),
     };
     const uint32_t config = drv->registers[NPU_CONFIG];
-    if (config == 0 || (config & CONFIG_PRODUCT) != CONFIG_PRODUCT_U55) {
-        return fail(drv, "there is no Ethos-U55 at this address");
+    drv->product = CONFIG_PRODUCT(config);
+    if (config == 0 || drv->product > PRODUCT_U85) {
+        return fail(drv, "there is no Ethos-U at this address");
     }
     if (reset(drv) != 0) {
         return -1;
@@ -85,7 +102,7 @@ void ethosu_release_driver(struct ethosu_driver *drv) {
 }
 
 void ethosu_irq_handler(struct ethosu_driver *drv) {
-    drv->registers[NPU_CMD] = (drv->registers[NPU_CMD] & CMD_CLOCK_AND_POWER) | CMD_CLEAR_IRQ;
+    drv->registers[NPU_CMD] = CMD_CLEAR_IRQ;
     drv->status = drv->registers[NPU_STATUS];
     drv->finished = true;
 }
@@ -93,7 +110,8 @@ void ethosu_irq_handler(struct ethosu_driver *drv) {
 static bool can_run(struct ethosu_driver *drv, uint32_t stream_config, uint32_t stream_id) {
     const uint32_t config = drv->registers[NPU_CONFIG];
     const uint32_t id = drv->registers[NPU_ID];
-    return !((config ^ stream_config) & (CONFIG_PRODUCT | CONFIG_MACS_AND_STREAM_VERSION)) &&
+    return CONFIG_PRODUCT(stream_config) == drv->product &&
+           !((config ^ stream_config) & CONFIG_MACS_AND_STREAM_VERSION) &&
            ID_ARCHITECTURE_MAJOR(stream_id) == ID_ARCHITECTURE_MAJOR(id) &&
            ID_ARCHITECTURE_MINOR(stream_id) <= ID_ARCHITECTURE_MINOR(id);
 }
@@ -137,7 +155,7 @@ static void start(struct ethosu_driver *drv, command_stream stream, const uint64
     drv->registers[NPU_REGIONCFG] = ports;
     drv->finished = false;
     __asm volatile("dsb" ::: "memory"); /* the inputs must be in memory before the NPU reads them */
-    drv->registers[NPU_CMD] = (drv->registers[NPU_CMD] & CMD_CLOCK_AND_POWER) | CMD_START;
+    drv->registers[NPU_CMD] = CMD_START;
 }
 
 int ethosu_invoke_v3(struct ethosu_driver *drv, const void *custom_data_ptr, const int custom_data_size,
@@ -174,7 +192,9 @@ int ethosu_invoke_v3(struct ethosu_driver *drv, const void *custom_data_ptr, con
     if ((drv->status & (STATUS_END_REACHED | STATUS_ANY_FAULT)) != STATUS_END_REACHED) {
         drv->progress = drv->registers[NPU_QREAD];
         reset(drv); /* nothing else clears a fault */
-        return fail(drv, "the NPU stopped with a fault");
+        return fail(drv, drv->status & STATUS_BUS_FAULT
+                             ? "the NPU stopped with a bus fault, as it does for a model of another memory mode"
+                             : "the NPU stopped with a fault");
     }
     return 0;
 }

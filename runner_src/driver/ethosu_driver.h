@@ -1,5 +1,5 @@
-/* A small driver for one Ethos-U55. Its functions have the names and signatures of Arm's core driver, so that code
- * written against either links with the other. Functions that return int return 0 on success. */
+/* A small driver for one Ethos-U55, U65 or U85. Its functions have the names and signatures of Arm's core driver, so
+ * that code written against either links with the other. Functions that return int return 0 on success. */
 #ifndef ETHOSU_DRIVER_H
 #define ETHOSU_DRIVER_H
 
@@ -15,6 +15,7 @@ struct ethosu_driver {
     volatile uint32_t *registers;
     uint64_t fast_memory;
     size_t fast_memory_size;
+    uint32_t product;
     uint32_t access; /* the security state and privilege that the NPU runs with */
     volatile bool finished;
     volatile uint32_t status; /* the STATUS register at the last interrupt */

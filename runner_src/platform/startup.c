@@ -7,6 +7,7 @@
 extern char kiln_data_load[], kiln_data_start[], kiln_data_end[];
 extern char kiln_bss_start[], kiln_bss_end[];
 extern char kiln_stack_limit[], kiln_stack_top[];
+extern void (*const kiln_constructors[])(void), (*const kiln_constructors_end[])(void);
 
 int main(void);
 
@@ -26,13 +27,16 @@ static const struct {
 
 /* Kept out of the reset handler, because the compiler may use Helium for any of it. */
 static __attribute__((noinline)) void start(void) {
-    memcpy(kiln_data_start, kiln_data_load, (uintptr_t)kiln_data_end - (uintptr_t)kiln_data_start);
+    memmove(kiln_data_start, kiln_data_load, (uintptr_t)kiln_data_end - (uintptr_t)kiln_data_start);
     memset(kiln_bss_start, 0, (uintptr_t)kiln_bss_end - (uintptr_t)kiln_bss_start);
     kiln_console_init();
+    for (void (*const *next)(void) = kiln_constructors; next != kiln_constructors_end; ++next) {
+        (*next)(); /* lite has none, and AddressSanitizer has */
+    }
     kiln_exit(main());
 }
 
-void kiln_reset_handler(void) {
+__attribute__((no_sanitize("address", "undefined"))) void kiln_reset_handler(void) {
     __asm volatile("msr msplim, %0" ::"r"(kiln_stack_limit));
     SCB_VTOR = (uintptr_t)&vectors;
     SCB_CPACR |= CPACR_FPU_AND_HELIUM;

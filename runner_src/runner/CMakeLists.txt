@@ -1,14 +1,14 @@
-# firmware.elf: one model's generated sources, linked with the shared library.
-# The binary folder must hold main.c, kernel_table.c, link.ld, model.h, model.S, model.pte and libkiln.a.
+# firmware.elf: one model's sources, linked with the shared library.
+# The binary folder must hold libkiln.a and the files that KILN_SOURCES names, and for a board link.ld.
 
 cmake_minimum_required(VERSION 3.24)
-project(firmware LANGUAGES C ASM)
 include(../options.cmake)
+project(firmware LANGUAGES C ASM)
 
-add_executable(firmware.elf
-  "${CMAKE_BINARY_DIR}/main.c"
-  "${CMAKE_BINARY_DIR}/kernel_table.c"
-  "${CMAKE_BINARY_DIR}/model.S"
-)
+list(TRANSFORM KILN_SOURCES PREPEND "${CMAKE_BINARY_DIR}/" OUTPUT_VARIABLE sources)
+add_executable(firmware.elf ${sources})
 target_link_libraries(firmware.elf PRIVATE "${CMAKE_BINARY_DIR}/libkiln.a" m)
-target_link_options(firmware.elf PRIVATE -Tlink.ld LINKER:-Map=firmware.map)
+target_link_options(firmware.elf PRIVATE LINKER:-Map=firmware.map)
+if(KILN_CPU)
+  target_link_options(firmware.elf PRIVATE -Tlink.ld)
+endif()

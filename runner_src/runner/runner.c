@@ -2,57 +2,139 @@
 
 #include <string.h>
 
-#include "platform/platform.h"
+#include "runner/bundle.h"
+#include "runner/print.h"
 #include "runtime/call.h"
+#include "runtime/copy.h"
 
-static void report(const char *side, uint32_t index, const kiln_tensor *tensor) {
-    kiln_print("I %s %u: %u bytes at 0x%x\n", side, index, (uint32_t)tensor->bytes, (uint32_t)(uintptr_t)tensor->data);
-}
-
-static bool set_inputs(kiln_method *method, const uint8_t *inputs, size_t size) {
-    const bool loaded = memcmp(inputs, KILN_INPUTS_MAGIC, KILN_INPUTS_MAGIC_SIZE) == 0;
-    size_t offset = KILN_INPUTS_MAGIC_SIZE;
-    kiln_print("I inputs: %s\n", loaded ? "from kiln_inputs" : "zeros");
-    for (uint32_t index = 0; index < kiln_input_count(method); ++index) {
-        kiln_tensor input;
-        if (!kiln_input(method, index, &input) ||
-            !kiln_require(method, input.bytes <= size - offset, "the inputs are larger than kiln_inputs")) {
-            return false;
-        }
-        if (loaded) {
-            memcpy(input.data, inputs + offset, input.bytes);
-        } else {
-            memset(input.data, 0, input.bytes);
-        }
-        offset += input.bytes;
-        report("input", index, &input);
-    }
-    return true;
-}
-
-static bool report_outputs(kiln_method *method) {
-    for (uint32_t index = 0; index < kiln_output_count(method); ++index) {
-        kiln_tensor output;
-        if (!kiln_output(method, index, &output)) {
-            return false;
-        }
-        report("output", index, &output);
-    }
-    return true;
-}
-
-int kiln_run(const kiln_config *config, const uint8_t *inputs, size_t inputs_size) {
+typedef struct {
+    const kiln_runner *runner;
+    kiln_request request;
+    kiln_bundle bundle;
     kiln_method method;
-    kiln_print("I program: %u bytes, arena: %u bytes, scratch: %u bytes\n", (uint32_t)config->program_size,
-               (uint32_t)config->arena_size, (uint32_t)config->scratch_size);
-    if (!kiln_load(&method, config) || !set_inputs(&method, inputs, inputs_size)) {
-        kiln_print("E load: %s\n", method.error);
+    uint32_t calls_made;
+} session;
+
+static void print_place(const char *side, uint32_t index, const kiln_tensor *tensor) {
+    kiln_print("I %s %u: %u bytes at 0x%x", side, index, (uint32_t)tensor->bytes, (uint32_t)(uintptr_t)tensor->data);
+}
+
+static void print_error(const kiln_method *method) {
+    kiln_print("%s", method->error);
+    if (method->missing[0]) {
+        kiln_print(": %s", method->missing);
+    }
+    if (method->bytes_needed) {
+        kiln_print(": it needs %U bytes", method->bytes_needed);
+    }
+    kiln_print("\n");
+}
+
+static bool call(session *s) {
+    kiln_method *method = &s->method;
+    kiln_tensor tensor;
+    for (uint32_t index = 0; !s->calls_made && index < kiln_input_count(method); ++index) {
+        if (kiln_input(method, index, &tensor)) {
+            print_place("input", index, &tensor);
+            kiln_print("\n");
+        }
+    }
+    kiln_print("I call %u\n", s->calls_made++);
+    if (method->error || !kiln_execute(method)) {
+        return false;
+    }
+    for (uint32_t index = 0; index < kiln_output_count(method) && kiln_output(method, index, &tensor); ++index) {
+        print_place("output", index, &tensor);
+        if (s->request.print_outputs) {
+            kiln_print(" = ");
+            kiln_print_base64(tensor.data, tensor.bytes);
+        }
+        kiln_print("\n");
+    }
+    return !method->error;
+}
+
+/* The verdict's line is that of ExecuTorch's runner. A case that fails does not stop the others. */
+static bool run_test_cases(session *s) {
+    bool all_passed = true;
+    for (uint32_t index = 0; index < s->bundle.cases.count; ++index) {
+        if (!kiln_bundle_set_inputs(&s->bundle, index, &s->method) || !call(s)) {
+            return false;
+        }
+        const bool passed = kiln_bundle_verify(&s->bundle, index, &s->method, s->runner->atol, s->runner->rtol);
+        kiln_print("%s TEST: BundleIO index[%u] Test_result: %s\n", passed ? "I" : "E", index,
+                   passed ? "PASS" : "FAIL");
+        all_passed &= passed;
+    }
+    return all_passed;
+}
+
+/* From `*next`, which it advances, or zeros if that is null. */
+static bool set_inputs(session *s, const uint8_t **next) {
+    kiln_method *method = &s->method;
+    kiln_tensor input;
+    for (uint32_t index = 0; index < kiln_input_count(method) && kiln_input(method, index, &input); ++index) {
+        if (!*next) {
+            memset(input.data, 0, input.bytes);
+        } else if (kiln_require(method, input.bytes <= (size_t)(s->runner->request_limit - *next),
+                                "the inputs are larger than the room for them")) {
+            kiln_copy(input.data, *next, input.bytes);
+            *next += input.bytes;
+        }
+    }
+    return !method->error;
+}
+
+static bool run_requested_calls(session *s, const uint8_t *inputs) {
+    if (s->calls_made && s->request.calls) {
+        /*RESET*/
+    }
+    for (uint32_t index = 0; index < s->request.calls; ++index) {
+        if (!set_inputs(s, &inputs) || !call(s)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool load(session *s) {
+    kiln_config config = s->runner->config;
+    kiln_print("I program at 0x%x: up to %u bytes, arena: %u bytes, scratch: %u bytes\n",
+               (uint32_t)(uintptr_t)config.program, (uint32_t)config.program_size, (uint32_t)config.arena_size,
+               (uint32_t)config.scratch_size);
+    if (!kiln_require_room(&s->method, s->request.program_size, config.program_size,
+                           "the program is larger than its room")) {
+        return false;
+    }
+    config.program_size = s->request.program_size ? s->request.program_size : config.program_size;
+    return kiln_require(&s->method, kiln_bundle_open(&s->bundle, &config), "the bundle is damaged or cut short") &&
+           kiln_load(&s->method, &config);
+}
+
+int kiln_run(const kiln_runner *runner) {
+    session s = {.runner = runner};
+    memcpy(&s.request, runner->request, sizeof s.request);
+    const bool has_request = memcmp(s.request.magic, KILN_REQUEST_MAGIC, sizeof s.request.magic) == 0;
+    if (!has_request) {
+        s.request = (kiln_request){.print_outputs = true};
+    }
+    if (!load(&s)) {
+        kiln_print("E load: ");
+        print_error(&s.method);
         return 1;
     }
-    if (!kiln_execute(&method) || !report_outputs(&method)) {
-        kiln_print("E instruction %u: %s\n", method.instruction, method.error);
-        kiln_npu_print_error();
-        return 1;
+    if (!has_request && !s.bundle.cases.count) {
+        kiln_print("I no inputs were loaded, so they are zeros\n");
+        s.request.calls = 1;
     }
-    return 0;
+    const bool passed = (!runner->start_npu || runner->start_npu()) && run_test_cases(&s) &&
+                        run_requested_calls(&s, has_request ? runner->request + sizeof s.request : NULL);
+    if (s.method.error) {
+        kiln_print("E instruction %u: ", s.method.instruction);
+        print_error(&s.method);
+    }
+    if (runner->report_npu) {
+        runner->report_npu();
+    }
+    return !passed;
 }

@@ -4,6 +4,7 @@
 
 #include "driver/ethosu_driver.h"
 #include "runtime/call.h"
+#include "runtime/copy.h"
 
 /* The payload is a sequence of named blocks. */
 enum {
@@ -73,8 +74,10 @@ static uint8_t *port_data(kiln_call *call, kiln_fb *ports, uint32_t index, const
 static bool invoke(kiln_call *call, uint32_t scratch_size) {
     const kiln_fb commands = find_block(call, "cmd_data");
     const kiln_fb weights = find_block(call, "weight_data");
-    uint64_t bases[REGION_COUNT] = {(uintptr_t)weights.data, (uintptr_t)call->method->config.scratch, 0};
-    const size_t sizes[REGION_COUNT] = {weights.size, scratch_size, 0};
+    const kiln_config *config = &call->method->config;
+    uint64_t bases[REGION_COUNT] = {(uintptr_t)weights.data, (uintptr_t)config->scratch,
+                                    (uintptr_t)config->fast_scratch};
+    const size_t sizes[REGION_COUNT] = {weights.size, scratch_size, config->fast_scratch_size};
     if (!kiln_require(call->method, commands.size <= INT32_MAX, "the command stream is too long")) {
         return false;
     }
@@ -97,14 +100,14 @@ bool kiln_ethosu_delegate(kiln_call *call) {
     const uint32_t scratch_size = word_at(&scratch_block, 0);
     const bool counts_agree = (uint64_t)input_count + output_count == call->arguments.count;
     if (!kiln_require(method, counts_agree, "the NPU payload expects another number of tensors") ||
-        !kiln_require(method, scratch_size <= method->config.scratch_size, "the NPU's scratch is too small")) {
+        !kiln_require_room(method, scratch_size, method->config.scratch_size, "the NPU's scratch is too small")) {
         return false;
     }
     for (uint32_t index = 0; index < input_count; ++index) {
         const kiln_tensor tensor = kiln_tensor_argument(call, index);
         uint8_t *data = port_data(call, &inputs, index, &tensor);
         if (data) {
-            memcpy(data, tensor.data, tensor.bytes);
+            kiln_copy(data, tensor.data, tensor.bytes);
         }
     }
     if (!invoke(call, scratch_size)) {
@@ -116,7 +119,7 @@ bool kiln_ethosu_delegate(kiln_call *call) {
         if (!kiln_require(method, data, "the NPU does not produce one of its outputs")) {
             return false;
         }
-        memcpy(tensor.data, data, tensor.bytes);
+        kiln_copy(tensor.data, data, tensor.bytes);
     }
     return true;
 }

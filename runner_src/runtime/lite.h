@@ -53,6 +53,8 @@ typedef struct {
     size_t arena_size;
     uint8_t *scratch; /* for the NPU; needed only during kiln_execute */
     size_t scratch_size;
+    uint8_t *fast_scratch; /* likewise, in a memory mode that has a cache */
+    size_t fast_scratch_size;
     const kiln_kernel *kernels; /* ends with a null name */
 } kiln_config;
 
@@ -63,6 +65,8 @@ typedef struct {
     kiln_fb_table plan;
     uint32_t instruction; /* the one that runs, or that failed */
     const char *error;
+    uint64_t bytes_needed; /* if the error is that a buffer is too small */
+    char missing[64];      /* if it is that a kernel or delegate is not linked: its name */
 } kiln_method;
 
 bool kiln_load(kiln_method *method, const kiln_config *config);

@@ -1,4 +1,4 @@
-/* Load a program's first method, and run its instructions in order. */
+/* Load a program's method "forward", and run its instructions in order. */
 #include <string.h>
 
 #include "runtime/call.h"
@@ -63,8 +63,49 @@ static bool run_instruction(kiln_method *method, kiln_fb_table instruction) {
         kernel = find_delegate(method, delegate);
         call.payload = delegate_payload(method, delegate);
     }
-    return kiln_require(method, kernel, "the program needs a kernel or delegate that is not linked") &&
+    return kiln_require(method, kernel, "an instruction names no kernel") &&
            kiln_require(method, kernel->run(&call), "a kernel failed");
+}
+
+static void note_missing(kiln_method *method, kiln_fb_table table, unsigned field) {
+    const kiln_fb_vector text = kiln_fb_scalars(&method->fb, table, field, 1);
+    size_t length = strlen(method->missing);
+    if (length && text.count && length + 1 < sizeof method->missing) {
+        method->missing[length++] = '.';
+    }
+    for (uint32_t index = 0; index < text.count && length + 1 < sizeof method->missing; ++index) {
+        const uint8_t character = method->fb.data[text.at + index];
+        method->missing[length++] = ' ' <= character && character <= '~' ? (char)character : '?';
+    }
+}
+
+static bool require_linked(kiln_method *method) {
+    for (uint32_t index = 0; index < kiln_fb_tables(&method->fb, method->plan, PLAN_OPERATORS).count; ++index) {
+        const kiln_fb_table operation = plan_entry(method, PLAN_OPERATORS, index);
+        if (!find_kernel(method, operation)) {
+            note_missing(method, operation, OPERATOR_NAME);
+            note_missing(method, operation, OPERATOR_OVERLOAD);
+            return kiln_require(method, false, "the program needs a kernel that is not linked");
+        }
+    }
+    for (uint32_t index = 0; index < kiln_fb_tables(&method->fb, method->plan, PLAN_DELEGATES).count; ++index) {
+        const kiln_fb_table delegate = plan_entry(method, PLAN_DELEGATES, index);
+        if (!find_delegate(method, delegate)) {
+            note_missing(method, delegate, DELEGATE_ID);
+            return kiln_require(method, false, "the program needs a delegate that is not linked");
+        }
+    }
+    return true;
+}
+
+/* The method's name is among the last bytes of the FlatBuffer, so this also finds one that was cut short. */
+static bool find_forward(kiln_method *method) {
+    const kiln_fb_vector plans = kiln_fb_tables(&method->fb, method->root, PROGRAM_PLANS);
+    for (uint32_t index = 0; index < plans.count && !method->plan.at; ++index) {
+        const kiln_fb_table plan = kiln_fb_table_at(&method->fb, plans, index);
+        method->plan.at = kiln_fb_string_equals(&method->fb, plan, PLAN_NAME, "forward") ? plan.at : 0;
+    }
+    return kiln_require(method, method->plan.at, "the program is cut short, or has no method \"forward\"");
 }
 
 bool kiln_load(kiln_method *method, const kiln_config *config) {
@@ -72,14 +113,16 @@ bool kiln_load(kiln_method *method, const kiln_config *config) {
     kiln_fb *fb = &method->fb;
     const bool is_program = fb->size >= HEADER_END && memcmp(fb->data + IDENTIFIER_AT, PROGRAM_IDENTIFIER, 4) == 0;
     const bool aligned = is_aligned(config->program) && is_aligned(config->arena) && is_aligned(config->scratch);
-    if (!kiln_require(method, is_program, "this is not an ExecuTorch program") ||
+    if (!kiln_require(method, is_program, "there is no ExecuTorch program at this address") ||
         !kiln_require(method, aligned, "the program, arena and scratch must be aligned to 16 bytes")) {
         return false;
     }
     method->root = kiln_fb_root(fb);
-    method->plan = kiln_fb_table_at(fb, kiln_fb_tables(fb, method->root, PROGRAM_PLANS), 0);
+    if (!find_forward(method) || !require_linked(method)) {
+        return false;
+    }
     const uint32_t buffers = kiln_fb_scalars(fb, method->plan, PLAN_BUFFER_SIZES, sizeof(int64_t)).count;
-    return kiln_require(method, kiln_buffer_start(method, buffers) <= config->arena_size, "the arena is too small");
+    return kiln_require_room(method, kiln_buffer_start(method, buffers), config->arena_size, "the arena is too small");
 }
 
 bool kiln_execute(kiln_method *method) {

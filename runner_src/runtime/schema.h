@@ -20,6 +20,7 @@ enum {
     PROGRAM_SEGMENTS = 4,
     PROGRAM_CONSTANT_SEGMENT = 5,
 
+    PLAN_NAME = 0,
     PLAN_VALUES = 2,
     PLAN_INPUTS = 3,
     PLAN_OUTPUTS = 4,

@@ -7,7 +7,7 @@
 
 bool kiln_require(kiln_method *method, bool condition, const char *error) {
     if (!method->error && method->fb.corrupt) {
-        method->error = "the program is damaged: an offset or index is out of range";
+        method->error = "the program is damaged, cut short or larger than its room: an offset is out of range";
     }
     if (!method->error && !condition) {
         method->error = error;
@@ -36,7 +36,8 @@ kiln_fb kiln_segment(kiln_method *method, uint32_t index) {
     const uint64_t offset = kiln_fb_scalar(fb, segment, SEGMENT_OFFSET, sizeof(uint64_t));
     const uint64_t size = kiln_fb_scalar(fb, segment, SEGMENT_SIZE, sizeof(uint64_t));
     const bool inside = base <= fb->size && offset <= fb->size - base && size <= fb->size - base - offset;
-    if (!kiln_require(method, has_segments && inside, "a segment lies outside the program")) {
+    if (!kiln_require(method, has_segments && inside,
+                      "the program is cut short or larger than its room: a segment lies outside it")) {
         return (kiln_fb){fb->data, 0, false};
     }
     return (kiln_fb){fb->data + base + offset, (uint32_t)size, false};

@@ -9,7 +9,7 @@ __all__ = ["generate"]
 
 
 def generate(env: Any) -> None:
-    """The SCons tool: `Environment(tools=[ptekiln.generate])` has Model, Pte, Firmware, Run and Summary."""
+    """The SCons tool: `Environment(tools=[ptekiln.generate])` has Model, Pte, Firmware, Run and the rest."""
     from ptekiln.rules.tool import add_methods  # stages import this package too, and have no use for SCons
 
     add_methods(env)

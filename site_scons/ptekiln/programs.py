@@ -1,35 +1,63 @@
 """The programs that pip cannot install."""
 
+import os
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from ptekiln.errors import KilnError
+from ptekiln.files import read_text, short_path
+
+# Where Arm's set-up script unpacks toolchains and FVPs, and where a Zephyr SDK has its compiler.
+_SCRATCH_PATTERNS = ("bin", "*/bin", "*/*/bin", "*/gnu/*/bin", "*/models/*")
+_EXPORTED_PATH = re.compile(r"^\s*export PATH=(.*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Program:
     name: str
     purpose: str
-    apt_packages: str
-    elsewhere: str
+    install_advice: str
 
-    @property
-    def install_advice(self) -> str:
-        return (
-            f"on Debian or Ubuntu, run: sudo apt-get install {self.apt_packages}; elsewhere, install {self.elsewhere}"
-        )
-
-    def find(self) -> Path:
-        if found := shutil.which(self.name):
+    def find(self, scratch_dir: Path | None = None) -> Path:
+        """The scratch folder comes before PATH."""
+        folders = os.pathsep.join(_folders_in(scratch_dir)) if scratch_dir else ""
+        if found := shutil.which(self.name, path=folders) or shutil.which(self.name):
             return Path(found).absolute()
-        raise KilnError(f"{self.name} is not on PATH, and is needed to {self.purpose}", self.install_advice)
+        places = f"neither in {short_path(scratch_dir)} nor on PATH" if scratch_dir else "not on PATH"
+        raise KilnError(f"{self.name} is {places}, and is needed to {self.purpose}", self.install_advice)
 
 
-COMPILER = Program(
-    "arm-none-eabi-gcc",
-    "compile the firmware",
-    "gcc-arm-none-eabi libnewlib-arm-none-eabi",
-    "the Arm GNU Toolchain 12 or newer",
-)
-QEMU = Program("qemu-system-arm", "run the firmware", "qemu-system-arm", "QEMU 7.2 or newer")
+@dataclass(frozen=True)
+class Compiler(Program):
+    specs: str | None = None  # of its C library, as its toolchain file has it
+
+
+def _from_apt(packages: str, elsewhere: str) -> str:
+    return f"on Debian or Ubuntu, run: sudo apt-get install {packages}; elsewhere, install {elsewhere}"
+
+
+def _folders_in(scratch_dir: Path) -> list[str]:
+    """Those that its setup_path.sh names, which is read and not run, and those in the usual places."""
+    script = scratch_dir / "setup_path.sh"
+    exports = _EXPORTED_PATH.findall(read_text(script)) if script.is_file() else []
+    named = (folder.strip("\"' ") for export in exports for folder in export.split(":"))
+    usual = (str(folder) for pattern in _SCRATCH_PATTERNS for folder in sorted(scratch_dir.glob(pattern)))
+    return [*(folder for folder in named if folder.startswith("/")), *usual]
+
+
+DEFAULT_TOOLCHAIN = "arm-none-eabi-gcc"
+TOOLCHAINS = {
+    name: Compiler(name, "compile the firmware", advice, specs)
+    for name, specs, advice in [
+        (
+            DEFAULT_TOOLCHAIN,
+            "nano.specs",
+            _from_apt("gcc-arm-none-eabi libnewlib-arm-none-eabi", "the Arm GNU Toolchain 12 or newer"),
+        ),
+        ("arm-zephyr-eabi-gcc", "picolibc.specs", "install the Zephyr SDK, and name its folder with scratch_dir="),
+    ]
+}
+HOST_COMPILER = Compiler("cc", "build the runner for the host", _from_apt("gcc libc6-dev", "GCC or Clang"))
+QEMU = Program("qemu-system-arm", "run the firmware", _from_apt("qemu-system-arm", "QEMU 7.2 or newer"))

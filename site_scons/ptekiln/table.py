@@ -9,17 +9,20 @@ _Build = Mapping[str, Any]
 
 
 def describe(build: _Build) -> str:
-    title = f"{build['model']} on {build['target']}, {build['board']}: {build['artifacts']['elf']}"
+    artifacts = build["artifacts"]
+    program = artifacts.get("bpte", artifacts["pte"])
+    place = f", {build['board']}: {artifacts['elf']}" if "elf" in artifacts else f": {program}"
+    title = f"{build['model']} on {build['target']}{place}"
     return "\n".join([title, *(f"  {heading:<9} {text}" for heading, text in _rows(build))])
 
 
 def describe_change(before: _Build, after: _Build) -> str:
     """Memory, cycles and accuracy against an earlier build of the same model and target."""
     changes = []
-    for name, region in after["memory"].items():
-        if growth := region["used"] - before["memory"].get(name, {"used": 0})["used"]:
+    for name, region in after.get("memory", {}).items():
+        if growth := region["used"] - before.get("memory", {}).get(name, {"used": 0})["used"]:
             changes.append(f"{name} {'+' if growth > 0 else '-'}{format_size(abs(growth))}")
-    old, new = (build["vela_estimate"]["cycles"] for build in (before, after))
+    old, new = (build.get("vela_estimate", {}).get("cycles", 0) for build in (before, after))
     if old != new:
         changes.append(f"cycles {new - old:+,}" + (f" ({new / old - 1:+.1%})" if old else ""))
     was, now = _accuracy_figures(before), _accuracy_figures(after)
@@ -34,13 +37,23 @@ def _rows(build: _Build) -> Iterator[tuple[str, str]]:
     for name, region in build.get("memory", {}).items():
         used, size = region["used"], region["size"]
         yield name, f"{format_size(used):>9} of {format_size(size):>9}  {used / size:4.0%}"
-    estimate = build["vela_estimate"]
-    yield "NPU", f"{count(estimate['npu_operations'], 'operation')} in {count(build['npu_partitions'], 'partition')}"
+    for note in build.get("stand_ins", []):
+        yield "", note
+    if (address := build.get("pte_placement", "")).startswith("0x"):
+        yield "program", f"load {build['artifacts'].get('bpte', build['artifacts']['pte'])} at {address}"
+    estimate, partitions = build.get("vela_estimate"), count(build["npu_partitions"], "partition")
+    if estimate:
+        yield "NPU", f"{count(estimate['npu_operations'], 'operation')} in {partitions}"
+    else:
+        yield "delegated", partitions
     yield "CPU", ", ".join(name.partition("::")[2].removesuffix(".out") for name in build["cpu_operators"]) or "nothing"
-    if build["npu_partitions"]:
+    if estimate and build["npu_partitions"]:
         yield "cycles", f"{estimate['cycles']:,} on the NPU, {estimate['seconds'] * 1000:,.3f} ms (Vela's estimate)"
-        if estimate["assumes_weights_in_sram"]:
-            yield "", f"it assumes the weights in SRAM, and this board keeps them in {estimate['weights_region']}"
+        yield "", f"for {build['system_config']}, {build['memory_mode']}"
+    if counters := build.get("run", {}).get("counters"):
+        yield "counters", ", ".join(f"{name} {value:,}" for name, value in counters.items()) + " (the FVP's PMU)"
+    for reason in build.get("check", {}).get("unchecked", []):
+        yield "check", reason
     if reason := build["weights"]["fallback_reason"]:
         yield "weights", f"seeded, because {reason}"
     if accuracy := _accuracy_figures(build):
@@ -64,4 +77,5 @@ def _accuracy(figures: Mapping[str, Any], untrained: bool) -> str:
 def _verdict(build: _Build) -> str:
     if run := build.get("run"):
         return f"{'PASS' if run['passed'] else 'FAIL'}: {run['verdict']}"
-    return f"built and {'checked' if 'check' in build else 'not checked'}; run=1 runs it"
+    state = "not checked" if "check" not in build else "partly unchecked" if build["check"]["unchecked"] else "checked"
+    return f"built and {state}; run=1 runs it"

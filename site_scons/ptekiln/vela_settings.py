@@ -1,4 +1,4 @@
-"""Vela's flags for one build, checked against its configuration file before anything runs."""
+"""One build's memory system, resolved from Vela's configuration file before anything runs."""
 
 import configparser
 import contextlib
@@ -6,13 +6,15 @@ import difflib
 import importlib.util
 import math
 import re
-import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from ptekiln.bus_timing import BusTiming, executorch_timings, timing_of
 from ptekiln.errors import KilnError, choose
 from ptekiln.files import read_text, short_path
+from ptekiln.flags import split_flags
 from ptekiln.target import ARM_CONFIG, Target
 
 # The firmware's layout and the checks rest on these, so they are not for `vela_flags` to set.
@@ -33,10 +35,21 @@ _NAME_KEYS = {f"axi{port}_port": _MEMORIES for port in (0, 1)} | {
 _NUMBER_KEYS = ["core_clock", "arena_cache_size", *(f"{m}_{timing}".lower() for m in _MEMORIES for timing in _TIMINGS)]
 
 
+class Area(NamedTuple):
+    port: str  # axi0 or axi1
+    memory: str  # what Vela assumes behind it
+
+
 @dataclass(frozen=True)
 class VelaSettings:
+    system_config: str
+    memory_mode: str
     flags: tuple[str, ...]
-    weights_in_sram: bool  # as Vela assumes for its estimates
+    weights: Area
+    scratch: Area
+    cache: Area | None  # the fast scratch, if it is apart from scratch
+    cache_size: int | None
+    timings: tuple[BusTiming, ...]  # by port
 
 
 def arm_config_path() -> Path:
@@ -64,25 +77,66 @@ def resolve_settings(
         ini.read_string(plain_config(config), short_path(config))
     except configparser.Error as error:
         raise KilnError(f"config is not a Vela configuration file: {' '.join(str(error).split())[:300]}") from None
-    system_name, system = _section(ini, "System_Config", system_config or target.system_config, config_name)
-    mode_name, mode = _section(ini, "Memory_Mode", memory_mode or target.memory_mode, config_name)
+    systems, system = _section(ini, "System_Config", system_config or target.system_config, config_name)
+    modes, mode = _section(ini, "Memory_Mode", memory_mode or target.memory_mode, config_name)
+    system_name, mode_name = systems[0], modes[0]
 
-    if (family := re.search(r"u[568]5(?!\d)", system_name.lower())) and family[0] not in target.family:
-        raise KilnError(f"system_config {system_name} is for the Ethos-{family[0].upper()}, not {target.name}")
-    weights, arena, cache = (mode.get(f"{use}_mem_area", "axi0").lower() for use in ("const", "arena", "cache"))
-    if arena != cache:
-        raise KilnError(
-            f"memory_mode {mode_name} keeps a cache apart from the arena, which {target.name} cannot do",
-            "choose a mode with the same arena_mem_area and cache_mem_area, such as Shared_Sram",
-        )
-    flags = (*_checked(extra_flags), *target.flags_for(config_name, system_name, mode_name))
-    return VelaSettings(flags, weights_in_sram=system.get(f"{weights}_port", "sram").lower() == "sram")
+    # Only a name tells the family. A vendor's own name may inherit from one of Arm's.
+    family = next((match[0] for name in systems if (match := re.search(r"u[568]5(?!\d)", name.lower()))), "")
+    if family not in target.family:
+        own = [name for name in _names(ini, "System_Config") if target.family[-3:] in name.lower()]
+        advice = f"choose from: {', '.join(own)}" if own else "choose another config"
+        raise KilnError(f"system_config {system_name} is for the Ethos-{family.upper()}, not {target.name}", advice)
+    weights, scratch, cache = _areas(system, mode)
+    if problem := _unusable(target, scratch, cache):
+        fitting = _usable_modes(ini, target, system, config_name)
+        advice = f"with {system_name}, choose from: {', '.join(fitting)}" if fitting else "choose another system_config"
+        raise KilnError(f"memory_mode {mode_name} {problem}", advice)
+
+    has_cache = cache.port != scratch.port
+    known = executorch_timings(system_name, has_cache=has_cache) if config_name == ARM_CONFIG else None
+    return VelaSettings(
+        system_name,
+        mode_name,
+        (*_checked(extra_flags), *target.flags_for(config_name, system_name, mode_name)),
+        weights,
+        scratch,
+        cache if has_cache else None,
+        int(float(mode["arena_cache_size"])) if "arena_cache_size" in mode else None,
+        known or tuple(timing_of(system.get(f"axi{port}_port", "Sram"), system) for port in (0, 1)),
+    )
 
 
-def _section(ini: configparser.ConfigParser, kind: str, given: str, file: str) -> tuple[str, dict[str, str]]:
-    """Its proper name, and its keys with those that it inherits."""
-    names = [section.partition(".")[2] for section in ini.sections() if section.startswith(f"{kind}.")]
-    if not names:
+def _areas(system: Mapping[str, str], mode: Mapping[str, str]) -> list[Area]:
+    ports = (mode.get(f"{use}_mem_area", "axi0").lower() for use in ("const", "arena", "cache"))
+    return [Area(port, system.get(f"{port}_port", "Sram")) for port in ports]
+
+
+def _unusable(target: Target, scratch: Area, cache: Area) -> str | None:
+    for use, area in {"arena": scratch, "cache": cache}.items():
+        if "Flash" in area.memory:
+            return f"keeps the {use} in {area.memory}, which the NPU cannot write"
+        if area.port == "axi1" and target.family == "ethos-u55":
+            return f"keeps the {use} on Axi1, which an Ethos-U55 can only read"
+    return None
+
+
+def _usable_modes(ini: configparser.ConfigParser, target: Target, system: Mapping[str, str], file: str) -> list[str]:
+    usable = []
+    for name in _names(ini, "Memory_Mode"):
+        with contextlib.suppress(KilnError):
+            if not _unusable(target, *_areas(system, _section(ini, "Memory_Mode", name, file)[1])[1:]):
+                usable.append(name)
+    return usable
+
+
+def _names(ini: configparser.ConfigParser, kind: str) -> list[str]:
+    return [section.partition(".")[2] for section in ini.sections() if section.startswith(f"{kind}.")]
+
+
+def _section(ini: configparser.ConfigParser, kind: str, given: str, file: str) -> tuple[list[str], dict[str, str]]:
+    """Its proper name and its ancestors', and its keys with those that it inherits."""
+    if not (names := _names(ini, kind)):
         raise KilnError(f"{file} has no [{kind}.NAME] section")
     name = choose(kind.lower(), given, names)
     chain = [f"{kind}.{name}"]
@@ -95,7 +149,8 @@ def _section(ini: configparser.ConfigParser, kind: str, given: str, file: str) -
         for key, value in ini[section].items():
             if problem := _problem(key, value):
                 raise KilnError(f"{file}: in [{section}], {problem}")
-    return name, {key: value for section in reversed(chain) for key, value in ini[section].items()}
+    keys = {key: value for section in reversed(chain) for key, value in ini[section].items()}
+    return [section.partition(".")[2] for section in chain], keys
 
 
 def _problem(key: str, value: str) -> str | None:
@@ -112,10 +167,7 @@ def _problem(key: str, value: str) -> str | None:
 
 
 def _checked(given: str | Sequence[str]) -> list[str]:
-    try:
-        flags = shlex.split(given) if isinstance(given, str) else list(given)
-    except ValueError as error:
-        raise KilnError(f"vela_flags cannot be {given}: {error}") from None
+    flags = split_flags("vela_flags", given)
     for name in (flag.partition("=")[0] for flag in flags if flag.startswith("--")):
         for ours, advice in _OUR_FLAGS.items():
             if ours.startswith(name):  # Vela takes any prefix of a flag

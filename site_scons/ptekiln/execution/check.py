@@ -4,54 +4,53 @@ import logging
 from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
-
 from ptekiln import files, npu
-from ptekiln.arrays import noise
 from ptekiln.errors import KilnError
 from ptekiln.execution.compare import accuracy, first_difference
 from ptekiln.execution.levels import check_levels
+from ptekiln.execution.simulation import simulate
 from ptekiln.program import pte
-from ptekiln.program.payload import SCRATCH_REGION, WEIGHTS_REGION, Payload
+from ptekiln.program.needs import Needs
 from ptekiln.program.reference import Exchange, load_references
-from ptekiln.target import Target
+from ptekiln.target import HostTarget, Target
 from ptekiln.units import count
 
 log = logging.getLogger(__name__)
 
+_ADVICE = "the fault is in Vela or in the simulator: try another target size or vela_flags; check=0 skips this stage"
 
-def check(*, program: Path, reference: Path, target: Target, result: Path) -> str:
+
+def check(*, program: Path, needs: Path, reference: Path, target: Target | HostTarget, result: Path) -> str:
     calls = load_references(reference)
     check_levels(calls)
-    expected = calls[0]
-    payloads = pte.read(program.read_bytes()).payloads
-    for index, (payload, exchange) in enumerate(zip(payloads, expected.exchanges, strict=True)):
-        log.info("simulating partition %d of %d", index + 1, len(payloads))
-        _check_partition(index, Payload.unpack(payload), exchange, target)
-    values = sum(output.size for exchange in expected.exchanges for output in exchange.outputs)
-    figures = asdict(accuracy(expected.lowered_outputs, expected.float_outputs))
-    files.write_json(result, {"values_compared": values, "accuracy": figures})
-    if not payloads:
-        return "no command stream to simulate"
-    return f"simulator equals TOSA reference on {count(values, 'value')}"
+    values, unchecked = 0, []
+    if isinstance(target, Target):
+        payloads, fast_scratch_size = pte.read(program.read_bytes()).payloads, Needs.load(needs).fast_scratch_size
+        for index, payload in enumerate(payloads):
+            log.info("simulating partition %d of %d", index + 1, len(payloads))
+            try:
+                for call in calls:
+                    values += _check_partition(index, payload, call.exchanges[index], target, fast_scratch_size)
+            except npu.UnsupportedError as error:
+                unchecked.append(f"partition {index} is unchecked: {str(error).splitlines()[0]}")
+                log.warning(unchecked[-1])
+    figures = asdict(accuracy(calls[0].lowered_outputs, calls[0].float_outputs))
+    files.write_json(result, {"values_compared": values, "unchecked": unchecked, "accuracy": figures})
+    if unchecked:
+        return f"unchecked: the simulator lacks a command in {count(len(unchecked), 'partition')}"
+    return f"simulator equals TOSA reference on {count(values, 'value')}" if values else "no command stream to simulate"
 
 
-def _check_partition(index: int, payload: Payload, exchange: Exchange, target: Target) -> None:
-    scratch = bytearray(noise(payload.scratch_size))
-    for port, array in zip(payload.inputs, exchange.inputs, strict=True):
-        if port.offset >= 0:
-            scratch[port.span] = array.tobytes()
-    regions = {
-        WEIGHTS_REGION: npu.Region("weights", bytearray(payload.weights), writable=False),
-        SCRATCH_REGION: npu.Region("scratch", scratch, writable=True),
-    }
-    advice = "the fault is in Vela or in the simulator: try another target size or vela_flags; check=0 skips this stage"
+def _check_partition(index: int, payload: bytes, exchange: Exchange, target: Target, fast_scratch_size: int) -> int:
+    """Returns how many values it compared."""
     try:
-        npu.execute(target, payload.commands, regions)
+        outputs = simulate(target, fast_scratch_size, payload, [*exchange.inputs, *exchange.outputs])
+    except npu.UnsupportedError:
+        raise
     except npu.NpuError as error:
-        raise KilnError(f"the simulator cannot run partition {index}: {error}", advice) from None
-    for number, (port, wanted) in enumerate(zip(payload.outputs, exchange.outputs, strict=True)):
-        actual = np.frombuffer(scratch[port.span], wanted.dtype).reshape(wanted.shape)
+        raise KilnError(f"the simulator cannot run partition {index}: {error}", _ADVICE) from None
+    for number, (actual, wanted) in enumerate(zip(outputs, exchange.outputs, strict=True)):
         if difference := first_difference(actual, wanted):
             what = f"output {number} of partition {index}"
-            raise KilnError(f"the command stream and the TOSA reference disagree on {what}", difference, advice)
+            raise KilnError(f"the command stream and the TOSA reference disagree on {what}", difference, _ADVICE)
+    return sum(output.size for output in outputs)

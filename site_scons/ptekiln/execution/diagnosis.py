@@ -3,15 +3,16 @@
 import re
 
 from ptekiln.errors import KilnError
-from ptekiln.execution.qemu import Ending
-from ptekiln.firmware.image import Image, Span
+from ptekiln.execution.job import Ending
+from ptekiln.firmware.image import Image
+from ptekiln.firmware.protocol import EXIT
 from ptekiln.program import pte
+from ptekiln.program.bundle import program_in
 from ptekiln.program.payload import block_spans
 from ptekiln.units import count
 
 _FAULT = re.compile(r"^Hard fault\. PC=(\w+) LR=(\w+) CFSR=(\w+) HFSR=(\w+) BFAR=(\w+)", re.MULTILINE)
-_EXIT = re.compile(r"^Application exit code: (\d+)\.", re.MULTILINE)
-_TENSOR = re.compile(r"^I (input|output) \d+: (\d+) bytes at (\w+)", re.MULTILINE)
+_PC = re.compile(r"PC=(0x[0-9a-f]+)")
 _CFSR_BITS = {
     0: "instruction fetch not allowed",
     1: "data access not allowed",
@@ -29,33 +30,30 @@ _CFSR_BITS = {
     25: "division by zero",
 }
 _CFSR_ADDRESS_IS_VALID = 1 << 15
+_LONGEST_QUOTE = 200
+_MOST_QUOTES = 20
 _BLOCK_TITLES = {"cmd_data": "command stream", "weight_data": "weights"}
 
 
-def require_clean_exit(ending: Ending, image: Image, timeout: float) -> None:
+def require_clean_exit(ending: Ending, image: Image, executor: str, timeout: float) -> None:
     lines = ending.console.strip().splitlines()
-    last_line = f"its last line: {lines[-1]}" if lines else "its log is empty"
+    last_line = f"its last line: {lines[-1][:_LONGEST_QUOTE]}" if lines else "its log is empty"
     if ending.npu_error:
         raise KilnError(f"the NPU stopped: {ending.npu_error}")
     if fault := _FAULT.search(ending.console):
         raise _describe_fault(image, *(int(number, 16) for number in fault.groups()))
-    if ending.hung_at is not None:
-        raise KilnError(
-            f"the firmware did not finish within {timeout:g} s, and was at PC {image.locate(ending.hung_at)}",
-            last_line,
-            "if it is only slow, raise timeout=",
-        )
+    if ending.timed_out:
+        place = "" if ending.pc is None else f", and was at PC {image.locate(ending.pc)}"
+        advice = "if it is only slow, raise timeout="
+        raise KilnError(f"the firmware did not finish within {timeout:g} s{place}", last_line, advice)
     if ending.crash:
-        raise KilnError("QEMU ended before the firmware did", ending.crash, last_line)
-    if not (status := _EXIT.search(ending.console)):
+        raise KilnError(f"{executor} ended before the firmware did", ending.crash, last_line)
+    if not (status := EXIT.search(ending.console)):
         raise KilnError("the firmware ended without an exit code", last_line)
-    errors = [line for line in lines if line.startswith("E ")]
+    errors = [line for line in lines if line.startswith(("E ", "F ", "[critical]"))]
     if errors or int(status[1]):
-        raise KilnError(f"the firmware failed, with exit code {status[1]}", *errors)
-
-
-def reported_tensors(console: str, side: str) -> list[Span]:
-    return [Span(int(address, 16), int(size)) for kind, size, address in _TENSOR.findall(console) if kind == side]
+        located = (_PC.sub(lambda pc: f"PC {image.locate(int(pc[1], 16))}", line) for line in errors[:_MOST_QUOTES])
+        raise KilnError(f"the firmware failed, with exit code {status[1]}", *located)
 
 
 def describe_damage(loaded: bytes, built: bytes, address: int) -> list[str]:
@@ -66,7 +64,7 @@ def describe_damage(loaded: bytes, built: bytes, address: int) -> list[str]:
         return [f"the image holds another program: {len(loaded):,} bytes, where the .pte has {len(built):,}"]
     changed = [offset for offset, (a, b) in enumerate(zip(loaded, built, strict=True)) if a != b]
     place = f"byte {changed[0]:,} of the program"
-    for partition, payload in enumerate(pte.read(built).payloads):
+    for partition, payload in enumerate(pte.read(program_in(built)).payloads):
         offset = changed[0] - built.find(payload)
         for name, span in block_spans(payload).items():
             if offset in span:

@@ -1,140 +1,76 @@
-"""Run firmware on QEMU, with the host playing the NPU."""
+"""`executor=qemu`: the firmware on QEMU's Cortex-M55, with the simulator as its NPU."""
 
-import contextlib
-import ctypes
-import os
-import select
-import shlex
-import signal
-import socket
-import subprocess
-import sys
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import IO
+import logging
+from dataclasses import replace
 
 from ptekiln import npu
+from ptekiln.arrays import noise
 from ptekiln.errors import KilnError
-from ptekiln.execution.gdb_remote import PC, GdbRemote
-from ptekiln.execution.npu_bridge import NpuBridge
-from ptekiln.execution.qtest import Qtest
-from ptekiln.firmware.board import Board
+from ptekiln.execution.diagnosis import describe_damage
+from ptekiln.execution.job import Ending, Job
+from ptekiln.execution.qemu_machine import Machine, boot
+from ptekiln.firmware.board import PORTS
+from ptekiln.firmware.image import Span
+from ptekiln.firmware.protocol import Transcript
+from ptekiln.program.needs import ALIGNMENT
 from ptekiln.target import Target
 
-_END_OF_TRANSMISSION = b"\x04"
-_CONSOLE_LIMIT = 1 << 20
-_ANSWER_SECONDS = 60
-_PR_SET_PDEATHSIG = 1
+log = logging.getLogger(__name__)
 
 
-class _TimeIsUp(BaseException):
-    """Not an Exception, so that no handler in the simulator mistakes it for a fault of the stream's."""
+def execute(job: Job) -> Ending:
+    assert job.tool and job.board and job.layout and isinstance(job.target, Target)
+    is_single = len(job.calls) == 1 and not job.needs.test_cases  # memory is read much faster than the UART prints
+    request, program, pools = job.request(print_outputs=not is_single), _program_span(job), _pools(job)
+    with boot(job.tool, job.board, job.elf, {program.start: job.loaded} if job.loaded else {}) as machine:
+        damage = describe_damage(machine.memory.read(*program), job.program.read_bytes(), program.start)
+        for name, span in pools.items():
+            _write(machine, name, span.start, noise(span.size))
+        _write(machine, "inputs", job.symbol("kiln_inputs"), request)
+        log.info("running on QEMU")
+        ending = replace(machine.run(job.target, _npu_windows(job, program, pools), job.timeout), damage=damage)
+        return _with_outputs(ending, machine, job, pools["arena"]) if is_single and not ending.crash else ending
 
 
-@dataclass(frozen=True)
-class Ending:
-    console: str
-    npu_invocations: int
-    npu_error: npu.NpuError | None
-    hung_at: int | None = None  # the PC, if the time ran out
-    crash: str | None = None  # QEMU's last words, if it ended by itself
+def _program_span(job: Job) -> Span:
+    if job.loaded and job.layout and job.layout.room:
+        return Span(job.layout.room.origin, job.loaded.stat().st_size)
+    job.symbol("model_pte")
+    return job.image.objects["model_pte"]
 
 
-class Machine:
-    """A board whose CPU waits at reset, with the image loaded."""
-
-    def __init__(self, board: Board, sockets: Mapping[str, socket.socket], messages: IO[bytes]) -> None:
-        self._board, self._uart, self._messages = board, sockets["uart"], messages
-        self._cpu = GdbRemote(sockets["gdb"])
-        self.memory = Qtest(sockets["qtest"])
-        self._console = bytearray()
-
-    def run(self, target: Target, windows: Sequence[npu.Window], timeout: float) -> Ending:
-        device = npu.Device(target, self.memory, windows)
-        hung_at = crash = None
-        try:
-            try:
-                with _alarm(timeout):
-                    self._serve(NpuBridge(device, self._board, self._cpu, self.memory))
-            except _TimeIsUp:
-                self._cpu.halt()
-                hung_at = self._cpu.register(PC)
-        except ConnectionError:
-            crash = _last_words(self._messages)
-        console = self._console.removesuffix(_END_OF_TRANSMISSION).decode(errors="replace")
-        return Ending(console, device.invocations, device.error, hung_at, crash)
-
-    def _serve(self, bridge: NpuBridge) -> None:
-        self._cpu.resume()
-        while not self._console.endswith(_END_OF_TRANSMISSION):
-            readable, _, _ = select.select([self._uart.fileno(), self._cpu.fileno()], [], [])
-            if self._uart.fileno() in readable:
-                if not (text := self._uart.recv(1 << 16)):
-                    raise ConnectionResetError
-                self._console += b"".join(text.partition(_END_OF_TRANSMISSION)[:2])
-                del self._console[:-_CONSOLE_LIMIT]
-            elif self._cpu.poll_stop():
-                bridge.serve_access()
-                self._cpu.resume()
+def _pools(job: Job) -> dict[str, Span]:
+    """As much of each as the model needs."""
+    needs = job.needs
+    sizes = {"arena": needs.arena_size, "scratch": needs.scratch_size, "fast_scratch": needs.fast_scratch_size}
+    return {name: Span(job.symbol(f"kiln_{name}") if size else 0, size) for name, size in sizes.items()}
 
 
-@contextlib.contextmanager
-def boot(qemu: Path, board: Board, elf: Path) -> Iterator[Machine]:
-    assert board.qemu
-    with contextlib.ExitStack() as cleanup:
-        # Socket pairs have no name, so there is nothing to collide on, to leave behind, or for others to connect to.
-        pairs = {name: socket.socketpair() for name in ("uart", "gdb", "qtest")}
-        ours = {name: cleanup.enter_context(pair[0]) for name, pair in pairs.items()}
-        theirs = {name: cleanup.enter_context(pair[1]) for name, pair in pairs.items()}
-        messages = cleanup.enter_context(tempfile.TemporaryFile())
-        command = [str(qemu), "-machine", board.qemu.name, "-accel", "tcg", "-S", "-kernel", str(elf)]
-        command += ["-display", "none", "-monitor", "none", "-nic", "none"]
-        for name, end in theirs.items():
-            command += ["-chardev", f"socket,id={name},fd={end.fileno()}"]
-        command += ["-serial", "chardev:uart", "-gdb", "chardev:gdb", "-object", "qtest,id=q,chardev=qtest,log=none"]
-        print(f"$ {shlex.join(command)}")
-        process = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=messages,
-            stderr=messages,
-            pass_fds=[end.fileno() for end in theirs.values()],
-            preexec_fn=_die_with_parent if sys.platform == "linux" else None,
-        )
-        cleanup.callback(process.wait)
-        cleanup.callback(process.kill)
-        for name in pairs:
-            theirs[name].close()
-            ours[name].settimeout(_ANSWER_SECONDS)
-        try:
-            yield Machine(board, ours, messages)
-        except (ConnectionError, TimeoutError):
-            raise KilnError(f"{qemu.name} stopped answering", _last_words(messages)) from None
+def _write(machine: Machine, name: str, start: int, data: bytes) -> None:
+    machine.memory.write(start, data)
+    tail = data[-ALIGNMENT:]
+    if machine.memory.read(start + len(data) - len(tail), len(tail)) != tail:
+        span = f"{start:#010x} to {start + len(data):#010x}"
+        raise KilnError(f"QEMU's machine has no RAM for kiln_{name}, at {span}", "correct the board file's regions")
 
 
-def _last_words(messages: IO[bytes]) -> str:
-    text = os.pread(messages.fileno(), _CONSOLE_LIMIT, 0).decode(errors="replace")
-    print(text)
-    return "\n  ".join(line for line in text.splitlines() if line and "warning:" not in line) or "it gave no reason"
+def _npu_windows(job: Job, program: Span, pools: dict[str, Span]) -> list[npu.Window]:
+    """The NPU gets the model and its scratch, each only through the port that Vela assumed, if the board has that."""
+    assert job.board and job.layout
+    spans = {"model": program, "scratch": pools["scratch"], "fast scratch": pools["fast_scratch"]}
+    return [
+        npu.Window(title, *span, writable=span is not program, port=PORTS.index(port))
+        for (title, span), port in zip(spans.items(), job.layout.ports, strict=True)
+        if span.size and any(port in region.npu_ports and span.start in region for region in job.board.regions)
+    ]
 
 
-def _die_with_parent() -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-
-
-@contextlib.contextmanager
-def _alarm(seconds: float) -> Iterator[None]:
-    """A signal, because the time may run out inside the simulator as well as in the guest."""
-
-    def ring(*_: object) -> None:
-        raise _TimeIsUp
-
-    previous = signal.signal(signal.SIGALRM, ring)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+def _with_outputs(ending: Ending, machine: Machine, job: Job, arena: Span) -> Ending:
+    """An output that was never written holds what the arena did before: noise, or an input that it overlays."""
+    transcript, before = Transcript(ending.console), bytearray(noise(arena.size))
+    for (address, size, _), data in zip(transcript.inputs, job.calls[0], strict=False):
+        before[address - arena.start : address - arena.start + size] = data
+    outputs = [output for call in transcript.outputs for output in call]
+    fetched = [machine.memory.read(address, size) for address, size, _ in outputs]
+    unwritten = [n for n, (at, size, _) in enumerate(outputs) if fetched[n] == before[at - arena.start :][:size]]
+    return replace(ending, fetched=fetched, unwritten=unwritten)

@@ -13,9 +13,11 @@ from ptekiln.program.needs import ALIGNMENT
 from ptekiln.units import KIB, MIB
 
 DEFAULT_BOARD = "corstone-300"
+HOST = "host"  # in place of a board
 FORMAT = 1
+PORTS = ("axi0", "axi1")
 
-_CONTENTS = ("code", "data", "stack", "model", "arena", "inputs", "scratch")
+_CONTENTS = ("vectors", "code", "data", "stack", "model", "arena", "inputs", "scratch")
 _ADDRESS_SPACE = 2**32
 _INTERRUPTS = 480
 
@@ -26,10 +28,14 @@ class Region:
     origin: int
     size: int
     holds: tuple[str, ...]
-    npu_port: str | None
+    npu_ports: tuple[str, ...]  # its own comes first
+
+    @property
+    def end(self) -> int:
+        return self.origin + self.size
 
     def __contains__(self, address: int) -> bool:
-        return self.origin <= address < self.origin + self.size
+        return self.origin <= address < self.end
 
 
 @dataclass(frozen=True)
@@ -45,17 +51,19 @@ class Board:
     stack_size: int
     npu_base: int
     npu_irq: int
+    timing_adapters: tuple[int, ...]  # by port
     uart_base: int
     qemu: QemuMachine | None
+    fvp: str | None
     regions: tuple[Region, ...]
 
-    def region_of(self, content: str) -> Region:
-        return next(region for region in self.regions if content in region.holds)
+    def holders(self, content: str) -> list[Region]:
+        return [region for region in self.regions if content in region.holds]
 
 
 def builtin_board(name: str) -> Path:
     paths = {path.stem: path.resolve() for path in sorted((PACKAGE / "targets").glob("*.toml"))}
-    return paths[choose("board", name, paths)]
+    return paths[choose("board", name, [*paths, HOST])]
 
 
 def read_board(path: Path, name: str) -> Board:
@@ -64,16 +72,18 @@ def read_board(path: Path, name: str) -> Board:
         top = _Table("", tomllib.loads(text))
         if top.fields.get("format", FORMAT) != FORMAT:
             raise KilnError(f"it has format {top.fields['format']}, and this version reads format {FORMAT}")
-        top.allow("format", "cpu", "stack", "npu", "uart", "qemu", "regions")
-        npu, regions = top.table("npu", "base", "irq"), top.table("regions")
+        top.allow("format", "cpu", "stack", "npu", "uart", "qemu", "fvp", "regions")
+        npu, regions = top.table("npu", "base", "irq", "timing_adapters"), top.table("regions")
         board = Board(
             name=name,
             cpu=top.text("cpu", r"cortex-m\d+[\w+.]*", "a value of -mcpu, such as cortex-m55"),
             stack_size=top.size("stack"),
             npu_base=npu.number("base", _ADDRESS_SPACE, multiple_of=4),
             npu_irq=npu.number("irq", _INTERRUPTS),
+            timing_adapters=_timing_adapters(npu),
             uart_base=top.table("uart", "base").number("base", _ADDRESS_SPACE, multiple_of=4),
             qemu=_qemu(top.table("qemu", "machine", "nvic")) if "qemu" in top.fields else None,
+            fvp=top.text("fvp", "sse-3[02]0", "sse-300 or sse-320") if "fvp" in top.fields else None,
             regions=tuple(_region(regions, key) for key in regions.fields),
         )
         _check_layout(board)
@@ -122,6 +132,14 @@ class _Table:
         return size
 
 
+def _timing_adapters(npu: _Table) -> tuple[int, ...]:
+    if (bases := npu.fields.get("timing_adapters")) is None:
+        return ()
+    npu.require("timing_adapters", isinstance(bases, list) and len(bases) == len(PORTS), "an address for each port")
+    by_port = _Table("npu.timing_adapters.", dict(zip(PORTS, bases, strict=True)))
+    return tuple(by_port.number(port, _ADDRESS_SPACE, multiple_of=4) for port in PORTS)
+
+
 def _qemu(table: _Table) -> QemuMachine:
     name = table.text("machine", r"[\w.-]+", "a QEMU machine's name")
     return QemuMachine(name, table.text("nvic", r"[\w./\[\]-]+", "a QEMU object's path"))
@@ -134,26 +152,31 @@ def _region(regions: _Table, name: str) -> Region:
     holds = table.fields.get("holds", [])
     if not isinstance(holds, list):
         table.require("holds", False, f"a list out of: {', '.join(_CONTENTS)}")
+    ports = table.fields.get("npu_port", [])
+    ports = ports if isinstance(ports, list) else [ports]
+    if not all(port in PORTS for port in ports):
+        table.require("npu_port", False, "axi0, axi1, or a list of both")
     return Region(
         name,
         table.number("origin", _ADDRESS_SPACE, multiple_of=ALIGNMENT),
         table.size("size"),
         tuple(choose(f"content of {name}:", str(content), _CONTENTS) for content in holds),
-        table.text("npu_port", "axi[01]", "axi0 or axi1") if "npu_port" in table.fields else None,
+        tuple(ports),
     )
 
 
 def _check_layout(board: Board) -> None:
     for content in _CONTENTS:
-        holders = [region.name for region in board.regions if content in region.holds]
-        if len(holders) != 1:
-            raise KilnError(f"exactly one region must hold '{content}', and {' and '.join(holders) or 'none'} does")
-    for content in ("model", "scratch"):
-        if not (region := board.region_of(content)).npu_port:
-            raise KilnError(f"{region.name} holds '{content}', which the NPU must reach, and has no npu_port")
+        holders = board.holders(content)
+        is_for_npu = content in ("model", "scratch")  # the memory mode chooses among their holders
+        if (not holders and content != "vectors") or (len(holders) > 1 and not is_for_npu):
+            names = " and ".join(region.name for region in holders) or "none"
+            raise KilnError(f"{'a' if is_for_npu else 'exactly one'} region must hold '{content}', and {names} does")
+        if unreached := [region.name for region in holders if is_for_npu and not region.npu_ports]:
+            raise KilnError(f"{unreached[0]} holds '{content}', which the NPU must reach, and has no npu_port")
     ordered = sorted(board.regions, key=lambda region: region.origin)
     for lower, upper in itertools.pairwise(ordered):
         if upper.origin in lower:
-            raise KilnError(f"{lower.name} ends at {lower.origin + lower.size:#x}, inside {upper.name}")
-    if ordered[-1].origin + ordered[-1].size > _ADDRESS_SPACE:
+            raise KilnError(f"{lower.name} ends at {lower.end:#x}, inside {upper.name}")
+    if ordered[-1].end > _ADDRESS_SPACE:
         raise KilnError(f"{ordered[-1].name} ends past 4 GiB")

@@ -17,43 +17,49 @@ from ptekiln import files
 from ptekiln.errors import KilnError
 from ptekiln.firmware.board import Region
 from ptekiln.firmware.image import Image
-from ptekiln.programs import COMPILER
+from ptekiln.firmware.probe import Probe
 from ptekiln.units import format_size
 
 log = logging.getLogger(__name__)
 
-# These are meant for the host's compiler, and would make the firmware depend on the caller's shell.
-_HOST_VARIABLES = re.compile(r"(C|ASM|LD|MAKE)FLAGS|ASM|CPATH|C_INCLUDE_PATH|LIBRARY_PATH|CMAKE_\w+")
-_ERROR_LINE = re.compile(r"error:|CMake Error|overflowed by|undefined reference|No space left")
+# These are meant for other builds, and would make ours depend on the caller's shell.
+_HOST_VARIABLES = re.compile(r"(C|CXX|ASM|LD|MAKE)FLAGS|ASM|CPATH|C_INCLUDE_PATH|LIBRARY_PATH|CMAKE_\w+")
+_ERROR_LINE = re.compile(r"error:|CMake Error|overflowed by|undefined reference|multiple definition|No space left")
+_UNUSED_VARIABLES = re.compile(r"were not used by the project:\n\n((?: +\S+\n)+)")
 
 
 class Tools(TypedDict):
     project: Path  # its CMakeLists.txt
-    toolchain: Path
+    toolchain: Path | None  # none for the host
     compiler: Path
-    cpu: str
+    probe: Probe
     build_type: str
     launcher: str | None
+    definitions: Mapping[str, str]
+    user_definitions: Mapping[str, str]
 
 
-def build_runtime(*, peripherals: Mapping[str, int], library: Path, **tools: Unpack[Tools]) -> str:
-    _build(tools, {name: hex(value) for name, value in peripherals.items()}, [], [library])
-    return "lite, its kernels, the NPU driver and start-up code"
+def build_runtime(*, library: Path, **tools: Unpack[Tools]) -> str:
+    _build(tools, [], [library])
+    return "lite, its kernels, " + ("the NPU driver and start-up code" if tools["toolchain"] else "and the runner")
 
 
 def link_firmware(
     *, parts: Sequence[Path], regions: Sequence[Region], elf: Path, link_map: Path, memory: Path, **tools: Unpack[Tools]
 ) -> str:
-    _build(tools, {}, parts, [elf, link_map])
+    unused = _build(tools, parts, [elf, link_map])
+    if ignored := [name for name in tools["user_definitions"] if name in unused]:
+        log.warning("nothing in this build reads %s, from extra_build_flags", ", ".join(ignored))
     image = Image.read(elf)
-    files.write_json(memory, {r.name: {"used": image.bytes_used(r), "size": r.size} for r in regions})
+    files.write_json(memory, {region.name: image.bytes_used(region) for region in regions})
     return f"{format_size(image.sections['.text'].size)} of code"
 
 
-def _build(tools: Tools, definitions: Mapping[str, str], parts: Sequence[Path], products: Sequence[Path]) -> None:
+def _build(tools: Tools, parts: Sequence[Path], products: Sequence[Path]) -> list[str]:
     """Always in an empty folder: SCons has decided by content that there is work, and Ninja would go by dates.
 
     The parts are copied in, so that no path outside that folder reaches the ELF or the map.
+    Returns the definitions that CMake had no use for.
     """
     folder = products[0].parent / "cmake"
     shutil.rmtree(folder, ignore_errors=True)
@@ -66,22 +72,31 @@ def _build(tools: Tools, definitions: Mapping[str, str], parts: Sequence[Path], 
         "CMAKE_C_COMPILER": tools["compiler"],
         "CMAKE_C_COMPILER_LAUNCHER": tools["launcher"] or "",
         "CMAKE_MAKE_PROGRAM": ninja_program,
-        "CMAKE_TOOLCHAIN_FILE": tools["toolchain"],
-        "KILN_CPU": tools["cpu"],
-        **definitions,
+        "KILN_SOURCES": ";".join(part.name for part in parts if part.suffix in (".c", ".S")),
+        **_cross_settings(tools),
+        **tools["definitions"],
+        **tools["user_definitions"],
     }
     options = [f"-D{name}={value}" for name, value in settings.items()]
     log.info("configuring")
-    _call(
-        [Path(cmake.CMAKE_BIN_DIR, "cmake"), "-G", "Ninja", "-S", tools["project"].parent, "-B", ".", *options], folder
-    )
+    program = Path(cmake.CMAKE_BIN_DIR, "cmake")
+    output = _call([program, "-G", "Ninja", "-S", tools["project"].parent, "-B", ".", *options], folder)
     log.info("compiling")
     _call([ninja_program, "--verbose"], folder)
     for product in products:
         (folder / product.name).replace(product)
+    return [name for names in _UNUSED_VARIABLES.findall(output) for name in names.split()]
 
 
-def _call(command: list[str | Path], folder: Path) -> None:
+def _cross_settings(tools: Tools) -> dict[str, object]:
+    if not tools["toolchain"]:
+        return {}
+    known = {"ID": "GNU", "VERSION": tools["probe"].version, "ID_RUN": "ON", "FORCED": "ON"}
+    answers = {f"CMAKE_{language}_COMPILER_{key}": value for language in ("C", "ASM") for key, value in known.items()}
+    return {"CMAKE_TOOLCHAIN_FILE": tools["toolchain"], **answers}
+
+
+def _call(command: list[str | Path], folder: Path) -> str:
     environment = {name: value for name, value in os.environ.items() if not _HOST_VARIABLES.fullmatch(name)}
     environment["PWD"] = str(folder)  # which the compiler writes into debug information
     result = subprocess.run(
@@ -90,8 +105,8 @@ def _call(command: list[str | Path], folder: Path) -> None:
     print(f"$ {shlex.join(map(str, command))}\n{result.stdout}")
     if result.returncode:
         errors = [line for line in result.stdout.splitlines() if _ERROR_LINE.search(line)]
-        no_library = any(name in result.stdout for name in ("nano.specs': No such", "string.h: No such"))
-        advice = [f"the compiler has no C library: {COMPILER.install_advice}"] if no_library else []
-        if "overflowed by" in result.stdout:
-            advice.append("give that region more room in the board file, or use build_type=Release")
-        raise KilnError(f"{Path(command[0]).name} failed", *errors[:5], *advice)
+        advice = (
+            "give that region more room in the board file, raise pte_placement if it is there, or build for Release"
+        )
+        raise KilnError(f"{Path(command[0]).name} failed", *errors[:5], *[advice] * ("overflowed by" in result.stdout))
+    return result.stdout

@@ -1,17 +1,24 @@
 """EMBED and CODEGEN: the sources that vary with the model and the board."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import jinja2
 
 from ptekiln import files
+from ptekiln.bus_timing import BusTiming
 from ptekiln.firmware import memory_plan
 from ptekiln.firmware.board import Board
-from ptekiln.firmware.kernels import select_kernels
+from ptekiln.firmware.build_flags import Tolerance
+from ptekiln.firmware.kernel_table import KernelTable, choose_kernels
+from ptekiln.firmware.layout import Layout
 from ptekiln.program.estimates import peak_layer
 from ptekiln.program.needs import ALIGNMENT, Needs
 from ptekiln.tensor_spec import ELEMENT_TYPES
 from ptekiln.units import count, format_size
+
+_NPU_DELEGATE = {"EthosUBackend": "kiln_ethosu_delegate"}
+_HOST_DELEGATES = _NPU_DELEGATE | dict.fromkeys(["TOSABackend", "VgfBackend"], "kiln_remote_delegate")
 
 
 def embed(
@@ -22,6 +29,7 @@ def embed(
         name=name,
         target=target,
         needs=Needs.load(needs),
+        file=program.name,
         digest=files.digest(program),
         alignment=ALIGNMENT,
         element_types=ELEMENT_TYPES,
@@ -34,28 +42,62 @@ def generate_runner(
     name: str,
     target: str,
     board: Board,
+    layout: Layout,
+    timings: Sequence[BusTiming],
+    pool_sizes: Mapping[str, int],
+    tolerance: Tolerance,
+    extra_operators: Sequence[str],
+    kernel_sources: Sequence[Path],
     needs: Path,
-    tables: Path,
+    tables: Path | None,
     templates: list[Path],
     sources: list[Path],
     plan: Path,
+    facts: Path,
 ) -> str:
-    program, peak = Needs.load(needs), peak_layer(tables)
-    regions = memory_plan.plan_memory(program, board)
-    files.write(plan, memory_plan.describe(regions, peak))
-    memory_plan.require_fit(regions, f"{name} does not fit {target} on {board.name}", peak)
-    kernels = select_kernels(name, program)
+    """For a program outside the ELF, the sources depend on nothing of the model but its kernels."""
+    program, peak = Needs.load(needs), peak_layer(tables) if tables else None
+    needed = memory_plan.needed_sizes(program, board.stack_size)
+    sizes = memory_plan.reserved_sizes(needed, layout, pool_sizes)
+    files.write(plan, memory_plan.describe(sizes, layout, peak))
+    memory_plan.require_fit(needed, sizes, layout, f"{name} does not fit {target} on {board.name}", peak)
+    table = choose_kernels(name, program, extra_operators, kernel_sources)
+    uses_npu = bool(program.partitions or layout.room)
     _render(
         dict(zip(sources, templates, strict=True)),
-        name=name,
+        **_table_values(table, _NPU_DELEGATE if uses_npu else {}),
         board=board,
-        needs=program,
-        kernels=kernels,
-        model_region=board.region_of("model"),
-        scratch_region=board.region_of("scratch"),
+        layout=layout,
+        sizes=sizes,
+        pools=[pool for pool in memory_plan.POOLS if sizes[pool]],
+        uses_npu=uses_npu,
+        timings=timings,
+        tolerance=tolerance,
     )
-    arena, scratch = format_size(program.arena_size), format_size(program.scratch_size)
-    return f"arena {arena}, scratch {scratch}, {count(len(kernels), 'kernel')}"
+    files.write_json(facts, {"exact": table.exact, "spare": memory_plan.spare_bytes(needed, sizes, layout)})
+    pools = (f"{pool.replace('_', ' ')} {format_size(needed[pool])}" for pool in memory_plan.POOLS if needed[pool])
+    return ", ".join([*pools, count(len(table.kernels), "kernel")])
+
+
+def generate_host_table(
+    *,
+    name: str,
+    extra_operators: Sequence[str],
+    kernel_sources: Sequence[Path],
+    needs: Path,
+    templates: list[Path],
+    sources: list[Path],
+    facts: Path,
+) -> str:
+    table = choose_kernels(name, Needs.load(needs), extra_operators, kernel_sources)
+    _render(dict(zip(sources, templates, strict=True)), **_table_values(table, _HOST_DELEGATES))
+    files.write_json(facts, {"exact": table.exact, "spare": {}})
+    return count(len(table.kernels), "kernel")
+
+
+def _table_values(table: KernelTable, delegates: Mapping[str, str]) -> dict[str, object]:
+    on_host = delegates is _HOST_DELEGATES
+    return {"kernels": table.kernels, "own_kernels": table.own, "delegates": delegates, "on_host": on_host}
 
 
 def _render(templates: dict[Path, Path], **values: object) -> None:

@@ -23,6 +23,7 @@ class Span(NamedTuple):
 class Image:
     objects: dict[str, Span]
     functions: dict[str, Span]
+    addresses: dict[str, int]  # of all symbols, the linker script's among them
     sections: dict[str, Span]  # those that take memory
     loads: tuple[Span, ...]  # where the file's bytes go, which for initialized data is not where they end up
 
@@ -43,7 +44,7 @@ class Image:
                 loads = tuple(Span(s["p_paddr"], s["p_filesz"]) for s in elf.iter_segments("PT_LOAD"))
         except ELFError as error:
             raise KilnError(f"{short_path(path)} is not a whole ELF file: {error}") from None
-        return cls(objects, functions, sections, loads)
+        return cls(objects, functions, {s.name: s["st_value"] for s in symbols}, sections, loads)
 
     def bytes_used(self, region: Region) -> int:
         ends = [start + size for start, size in (*self.sections.values(), *self.loads) if size and start in region]

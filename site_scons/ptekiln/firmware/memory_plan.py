@@ -1,21 +1,27 @@
 """What each region of the board must hold, known before any C is compiled."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ptekiln.errors import KilnError
-from ptekiln.firmware.board import Board, Region
+from ptekiln.firmware.board import Region
+from ptekiln.firmware.build_flags import POOL_FLAGS
+from ptekiln.firmware.layout import TITLES, Layout
+from ptekiln.firmware.protocol import REQUEST_HEADER
 from ptekiln.program.needs import ALIGNMENT, Needs
-from ptekiln.units import align, format_size
+from ptekiln.units import KIB, align, format_size
 
-INPUTS_MAGIC = b"KILNINP1"  # KILN_INPUTS_MAGIC
+POOLS = ("arena", "scratch", "fast_scratch")
 
-_TITLES = {"model": "program", "arena": "tensor arena", "inputs": "input staging", "scratch": "NPU scratch"}
 _REMEDIES = {
     "scratch": "vela_flags=--optimise=Size, a smaller input, or fewer channels at the peak",
+    "fast_scratch": "a memory_mode with a smaller arena_cache_size",
     "model": "fewer or narrower layers",
     "arena": "smaller inputs and outputs",
     "inputs": "smaller inputs",
 }
+# What pools leave to the linker when they take the rest of a region, and to a sanitizer's red zone after each.
+_LEFT_FOR = {"code": 128 * KIB, "data": 8 * KIB, "vectors": 2 * KIB, **dict.fromkeys(POOLS, 128)}
 
 
 @dataclass(frozen=True)
@@ -30,41 +36,88 @@ class RegionPlan:
     def lines(self, peak_layer: str | None) -> list[str]:
         notes = {"scratch": f"   peak at {peak_layer}"} if peak_layer else {}
         return [
-            f"{_TITLES.get(content, content):<13}  {format_size(size):>10}{notes.get(content, '')}"
+            f"{TITLES.get(content, content):<13}  {format_size(size):>10}{notes.get(content, '')}"
             for content, size in sorted(self.sizes.items(), key=lambda item: -item[1])
         ]
 
 
-def plan_memory(needs: Needs, board: Board) -> list[RegionPlan]:
+def needed_sizes(needs: Needs, stack_size: int) -> dict[str, int]:
     """Code and static data are left to the linker. They are a few KiB, whatever the model."""
-    sizes = {
+    return {
         "model": needs.size,
         "arena": needs.arena_size,
-        "inputs": len(INPUTS_MAGIC) + sum(spec.size for spec in needs.inputs),
         "scratch": needs.scratch_size,
-        "stack": board.stack_size,
+        "fast_scratch": needs.fast_scratch_size,
+        "inputs": REQUEST_HEADER.size + sum(spec.size for spec in needs.inputs),
+        "stack": stack_size,
     }
+
+
+def reserved_sizes(needed: Mapping[str, int], layout: Layout, chosen: Mapping[str, int]) -> dict[str, int]:
+    """What the ELF sets aside. Without the program in it, pools that were given no size share what is left."""
+    sizes = {**needed, **{pool: size for pool, size in chosen.items() if pool in layout.homes}}
+    if not layout.room:
+        return sizes
+    sizes["model"] = 0
+    for region in layout.regions:
+        contents = [content for content, name in layout.homes.items() if name == region.name]
+        sharing = [content for content in contents if content in (*POOLS, "inputs") and content not in chosen]
+        taken = sum(align(sizes.get(content, 0), ALIGNMENT) for content in contents if content not in sharing)
+        left = region.size - taken - sum(_LEFT_FOR.get(content, 0) for content in contents)
+        sizes |= {content: max(left, 0) // len(sharing) // ALIGNMENT * ALIGNMENT for content in sharing}
+    return sizes
+
+
+def plan_memory(sizes: Mapping[str, int], layout: Layout) -> list[RegionPlan]:
     plans = (
-        RegionPlan(r, {content: sizes[content] for content in r.holds if sizes.get(content)}) for r in board.regions
+        RegionPlan(region, {c: sizes[c] for c, name in layout.homes.items() if name == region.name and sizes.get(c)})
+        for region in layout.regions
     )
     return [plan for plan in plans if plan.sizes]
 
 
-def require_fit(plans: list[RegionPlan], what: str, peak_layer: str | None) -> None:
+def require_fit(
+    needed: Mapping[str, int], reserved: Mapping[str, int], layout: Layout, what: str, peak_layer: str | None
+) -> None:
     lines = []
-    for plan in plans:
+    for plan in plan_memory(reserved, layout):
         region, largest = plan.region, max(plan.sizes, key=plan.sizes.__getitem__)
         if plan.need > region.size:
-            need, budget, over = (format_size(size) for size in (plan.need, region.size, plan.need - region.size))
-            lines += [f"{region.name} needs {need} and has {budget} ({over} over)", *plan.lines(peak_layer)]
-            lines.append(f"try: {_REMEDIES.get(largest, 'a larger region')}")
+            lines += [_shortfall(region.name, plan.need, region.size), *plan.lines(peak_layer)]
+            is_chosen = reserved[largest] > needed[largest]
+            remedy = f"a smaller {POOL_FLAGS[largest]}" if is_chosen else _REMEDIES.get(largest, "a larger region")
+            lines.append(f"try: {remedy}")
+    if layout.room and needed["model"] > layout.room.size:
+        room, linked = layout.room, layout.home("model")
+        limit = "overlap the pools at" if linked.origin == room.end else f"run past the end of {room.name} at"
+        lines.append(_shortfall(f"the program at {room.origin:#010x}", needed["model"], room.size))
+        lines.append(f"it would {limit} {room.end:#010x}; try another pte_placement")
+    for content in (*POOLS, "inputs"):
+        if needed[content] > reserved[content]:
+            flag = f"extra_build_flags=-D{POOL_FLAGS[content]}={needed[content]}, or " if content in POOL_FLAGS else ""
+            place = f"the {TITLES[content]} in {layout.homes[content]}"
+            lines += [_shortfall(place, needed[content], reserved[content]), f"try: {flag}{_REMEDIES[content]}"]
     if lines:
         raise KilnError(f"{what}: {lines[0]}", *lines[1:])
 
 
-def describe(plans: list[RegionPlan], peak_layer: str | None) -> str:
+def spare_bytes(needed: Mapping[str, int], reserved: Mapping[str, int], layout: Layout) -> dict[str, int]:
+    """By region: what the ELF sets aside beyond this model's needs, less the program if that lies outside it."""
+    spare = dict.fromkeys(layout.homes.values(), 0)
+    for content, name in layout.homes.items():
+        spare[name] += reserved.get(content, 0) - needed.get(content, 0)
+    return spare
+
+
+def describe(sizes: Mapping[str, int], layout: Layout, peak_layer: str | None) -> str:
     lines = []
-    for plan in plans:
+    for plan in plan_memory(sizes, layout):
         lines.append(f"{plan.region.name} at {plan.region.origin:#010x}: {plan.need:,} of {plan.region.size:,} bytes")
         lines += [f"  {line}" for line in plan.lines(peak_layer)]
+    if layout.room:
+        lines.append(f"room for a program at {layout.room.origin:#010x}: {layout.room.size:,} bytes")
     return "\n".join(lines) + "\n"
+
+
+def _shortfall(place: str, need: int, budget: int) -> str:
+    return f"{place} needs {format_size(need)} and has {format_size(budget)} ({format_size(need - budget)} over)"

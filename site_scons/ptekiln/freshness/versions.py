@@ -2,13 +2,11 @@
 
 import functools
 import hashlib
-import subprocess
 import sys
 from pathlib import Path
 
 from ptekiln.errors import KilnError
 from ptekiln.files import PACKAGE
-from ptekiln.freshness.fingerprints import of_text
 
 
 @functools.cache
@@ -19,14 +17,6 @@ def package_version(name: str) -> str:
         if entry.lower().startswith(prefix):
             return entry[len(prefix) :].rpartition(".")[0]
     raise KilnError(f"the Python package {name} is missing", "run ./sconsw, or install ptekiln with pip")
-
-
-@functools.cache
-def compiler_version(compiler: Path) -> str:
-    """Asked of the program, which may be a wrapper. Its macros tell the C library's version too."""
-    queries = (["--version"], ["-dM", "-E", "-include", "newlib.h", "-x", "c", "/dev/null"])
-    answers = (subprocess.run([compiler, *query], capture_output=True, text=True).stdout for query in queries)
-    return of_text("\n".join(line for answer in answers for line in sorted(answer.splitlines())))
 
 
 @functools.cache

@@ -27,6 +27,8 @@ class Needs:
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
     output_steps: tuple[float, ...]  # the scale of an output that is dequantized, otherwise 0
+    fast_scratch_size: int = 0
+    test_cases: int = 0  # if it is a bundle
 
     @property
     def operators(self) -> list[str]:

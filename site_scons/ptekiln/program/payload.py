@@ -3,12 +3,15 @@
 import math
 import struct
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
+from ptekiln import files
 from ptekiln.units import align
 
 WEIGHTS_REGION = 0
 SCRATCH_REGION = 1
+FAST_SCRATCH_REGION = 2
 
 _BLOCK_HEADER = struct.Struct("<16sI12x")
 _BLOCK_ALIGNMENT = 16
@@ -63,6 +66,27 @@ class Payload:
         (scratch_size,) = _COUNT.unpack(blocks["scratch_size"])
         inputs, outputs = _unpack_ports(blocks["inputs"]), _unpack_ports(blocks["outputs"])
         return cls(blocks["cmd_data"], blocks["weight_data"], scratch_size, inputs, outputs)
+
+
+@dataclass(frozen=True)
+class Streams:
+    """What Vela made of a whole program."""
+
+    payloads: list[bytes]  # by partition
+    fast_scratch_size: int  # for which a payload has no block
+
+    def save(self, path: Path) -> None:
+        members = {f"partition{index}": payload for index, payload in enumerate(self.payloads)}
+        files.write_archive(path, {"fast_scratch_size": str(self.fast_scratch_size).encode(), **members})
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        size, *payloads = files.read_archive(path).values()
+        return cls(payloads, int(size))
+
+
+def is_npu_payload(data: bytes) -> bool:
+    return data.startswith(b"vela_bin_stream")
 
 
 def block_spans(data: bytes) -> dict[str, range]:

@@ -17,8 +17,8 @@ from ethosu.vela import vela
 from ptekiln import files
 from ptekiln.errors import KilnError
 from ptekiln.program import pte
-from ptekiln.program.estimates import total_cycles
-from ptekiln.program.payload import Payload, Port
+from ptekiln.program.estimates import totals
+from ptekiln.program.payload import Payload, Port, Streams
 from ptekiln.units import count
 from ptekiln.vela_settings import plain_config
 
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 def compile_partitions(*, lowered: Path, config: Path, flags: Sequence[str], streams: Path, tables: Path) -> str:
     graphs = pte.read(lowered.read_bytes()).payloads
-    payloads, partitions = {}, []
+    payloads, fast_scratch_sizes, partitions = [], [0], []
     for index, tosa in enumerate(graphs):
         log.info("partition %d of %d", index + 1, len(graphs))
         with tempfile.TemporaryDirectory(prefix="ptekiln-") as name:
@@ -36,14 +36,16 @@ def compile_partitions(*, lowered: Path, config: Path, flags: Sequence[str], str
             (folder / "vela.ini").write_text(plain_config(config), encoding="utf-8")
             local = [f"--config={folder / 'vela.ini'}" if flag.startswith("--config=") else flag for flag in flags]
             _run_vela([*local, "--verbose-performance", f"--output-dir={folder}", str(folder / "out.tosa")], index)
-            payloads[f"partition{index}"] = _read_payload(folder / "out_vela.npz").pack()
+            payload, fast_scratch_size = _read_output(folder / "out_vela.npz")
+            payloads.append(payload.pack())
+            fast_scratch_sizes.append(fast_scratch_size)
             (summary,) = _read_table(next(folder.glob("out_summary_*.csv")))
             partitions.append({"summary": summary, "layers": _read_table(folder / "out_per-layer.csv")})
-    files.write_archive(streams, payloads)
+    Streams(payloads, max(fast_scratch_sizes)).save(streams)
     files.write_json(tables, {"partitions": partitions})
     if not graphs:
         return "nothing to compile"
-    return f"{count(len(graphs), 'command stream')}, {total_cycles(tables):,} cycles estimated"
+    return f"{count(len(graphs), 'command stream')}, {totals(tables)['cycles']:,} cycles estimated"
 
 
 def _run_vela(arguments: list[str], partition: int) -> None:
@@ -63,7 +65,7 @@ def _run_vela(arguments: list[str], partition: int) -> None:
         raise KilnError(f"Vela could not compile partition {partition}", *last_lines, f"its flags: {flags}")
 
 
-def _read_payload(path: Path) -> Payload:
+def _read_output(path: Path) -> tuple[Payload, int]:
     with np.load(path) as raw:
 
         def ports(side: str) -> tuple[Port, ...]:
@@ -73,7 +75,8 @@ def _read_payload(path: Path) -> Payload:
             return tuple(Port(tuple(shape), *place) for shape, *place in rows)
 
         commands, weights = raw["cmd_data"].tobytes(), raw["weight_data"].tobytes()
-        return Payload(commands, weights, int(raw["scratch_shape"][0]), ports("input"), ports("output"))
+        payload = Payload(commands, weights, int(raw["scratch_shape"][0]), ports("input"), ports("output"))
+        return payload, int(raw["scratch_fast_size"])
 
 
 def _read_table(path: Path) -> list[dict[str, Any]]:

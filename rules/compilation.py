@@ -1,0 +1,140 @@
+"""The two FIRMWARE nodes: the runtime library that models share, and one link with it."""
+
+import functools
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from SCons.Node.FS import Dir, File
+
+from ptekiln.errors import KilnError
+from ptekiln.files import PACKAGE
+from ptekiln.firmware.board import HOST, Board, Region
+from ptekiln.firmware.probe import probe
+from ptekiln.freshness.cache import Cache
+from ptekiln.programs import DEFAULT_TOOLCHAIN, HOST_COMPILER, Compiler
+from ptekiln.rules import arguments
+from ptekiln.rules.stage import graph, stage
+from ptekiln.rules.workspace import Workspace
+
+BUILD_TYPES = ("Release", "Debug", "RelWithDebInfo", "UndefinedSanitizer", "AddressSanitizer")
+
+
+@dataclass(frozen=True)
+class Compilation:
+    workspace: Workspace
+    board: Board | None  # none for the host
+    compiler: Compiler
+    scratch_dir: Path | None
+    build_type: str
+    launcher: str | None
+    user_definitions: Mapping[str, str]
+    shadow_offset: int | None
+
+    @property
+    def choices(self) -> list[object]:
+        """What makes its products differ from the default's, besides the board and the build type."""
+        is_default = self.compiler.name in (DEFAULT_TOOLCHAIN, HOST_COMPILER.name)
+        compiler = [] if is_default else [self.compiler.name]
+        return [*compiler, *filter(None, [self.scratch_dir]), *self.user_definitions.items()]
+
+    def folder_in(self, parent: Dir) -> Dir:
+        is_default = self.build_type == BUILD_TYPES[0] and not self.choices
+        return parent if is_default else parent.Dir(arguments.variant(self.build_type, self.choices))
+
+
+def find_launcher(name: str) -> str:
+    if found := shutil.which(name):
+        return str(Path(found).absolute())
+    raise KilnError(f"launcher: there is no program '{name}'", "install it, or give its path")
+
+
+def declare_link(
+    compilation: Compilation,
+    subject: str,
+    parts: Sequence[File],
+    regions: Sequence[Region],
+    folder: Dir,
+    *,
+    shared: bool,
+) -> list[File]:
+    """Returns the ELF, its map and the bytes used in each region. Models can share one that holds none of them."""
+    # SCons builds inputs in order. The library comes last, so that a model that does not fit compiles nothing.
+    inputs = {"parts": [*parts, _runtime_library(compilation)]}
+    workspace, folder = compilation.workspace, compilation.folder_in(folder)
+    linked = workspace.root.Dir("linked")
+    if shared and not workspace.cache:
+        compilation = replace(compilation, workspace=replace(workspace, cache=Cache(Path(linked.abspath))))
+    names = {"elf": "firmware.elf", "link_map": "firmware.map", "memory": "memory.json"}
+    outputs = {argument: folder.File(name) for argument, name in names.items()}
+    targets = _compile(
+        compilation, subject, "link_firmware", "runner", inputs, {"regions": tuple(regions)}, {}, outputs
+    )
+    graph().Clean(targets, linked)
+    return targets
+
+
+def _runtime_library(compilation: Compilation) -> File:
+    """Boards that differ only in their memory share one, too."""
+    board, peripherals = compilation.board, {}
+    if board:
+        numbers = {"KILN_UART_BASE": board.uart_base, "KILN_NPU_BASE": board.npu_base, "KILN_NPU_IRQ": board.npu_irq}
+        peripherals = {name: hex(number) for name, number in numbers.items()}
+    name, choices = board.cpu if board else HOST, list(filter(None, [peripherals, compilation.shadow_offset]))
+    folder = compilation.folder_in(compilation.workspace.root.Dir("runtime").Dir(arguments.variant(name, choices)))
+    outputs = {"library": folder.File("libkiln.a")}
+    (library,) = _compile(compilation, f"runtime {name}", "build_runtime", ".", {}, {}, peripherals, outputs)
+    return library
+
+
+def _compile(
+    compilation: Compilation,
+    subject: str,
+    function: str,
+    project: str,
+    inputs: Mapping[str, Any],
+    settings: Mapping[str, Any],
+    definitions: Mapping[str, str],
+    outputs: Mapping[str, File],
+) -> list[File]:
+    compiler, board = compilation.compiler, compilation.board
+    path = compiler.find(compilation.scratch_dir)
+    probed = functools.partial(probe, compiler, path)
+    tools = {
+        "project": arguments.shipped("runner_src", project, "CMakeLists.txt"),
+        "toolchain": arguments.shipped("toolchains", f"{compiler.name}.cmake") if board else None,
+        "compiler": graph().fs.File(str(path)),
+    }
+    machine = {"KILN_CPU": board.cpu} if board else {}
+    if compilation.shadow_offset is not None:
+        machine["KILN_SHADOW_OFFSET"] = hex(compilation.shadow_offset)
+    targets = stage(
+        compilation.workspace,
+        "FIRMWARE",
+        subject,
+        f"firmware.cmake:{function}",
+        inputs={**inputs, **tools},
+        also_reads=_shipped_sources(),
+        settings={
+            **settings,
+            "build_type": compilation.build_type,
+            "definitions": {**machine, **definitions},
+            "user_definitions": compilation.user_definitions,
+        },
+        untracked={"launcher": compilation.launcher, "probe": probed},
+        outputs=outputs,
+        packages=["cmake", "ninja"],
+        versions={"the compiler": lambda: probed().fingerprint},
+    )
+    graph().Clean(targets, targets[0].dir.Dir("cmake"))
+    return targets
+
+
+@functools.cache
+def _shipped_sources() -> list[File]:
+    paths = (
+        path for folder in ("runner_src", "toolchains") for path in sorted((PACKAGE / folder).resolve().rglob("[!.]*"))
+    )
+    return [graph().fs.File(str(path)) for path in paths if path.suffix in (".c", ".cpp", ".h", ".cmake")]

@@ -1,0 +1,45 @@
+"""What runs a partition for the host's runner. Each takes a call's buffers, and returns the last ones anew."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from ptekiln import npu
+from ptekiln.arrays import Array
+from ptekiln.execution.job import Job
+from ptekiln.execution.simulation import npu_regions
+from ptekiln.execution.vulkan import run_vgf
+from ptekiln.program import pte
+from ptekiln.program.bundle import program_in
+from ptekiln.program.graph import DelegateCall
+from ptekiln.program.tosa import run_tosa
+from ptekiln.target import VGF, Target
+
+Reply: TypeAlias = Sequence[bytes]
+
+
+def delegate_for(job: Job, folder: Path) -> Callable[[list[bytes]], Reply]:
+    if isinstance(job.target, Target):
+        return functools.partial(_simulate, job.target)
+    run: Callable[[bytes, list[Array]], list[Array]]
+    run = functools.partial(run_vgf, folder) if job.target == VGF else run_tosa
+    graph = pte.read(program_in(job.program.read_bytes()))
+    calls = {graph.payloads[call.partition]: call for call in graph.calls if isinstance(call, DelegateCall)}
+
+    def delegate(buffers: list[bytes]) -> Reply:
+        payload, *contents = buffers
+        pairs = zip(contents, (tensor.spec for tensor in calls[payload].tensors), strict=True)
+        arrays = [np.frombuffer(data, spec.dtype).reshape(spec.stored_shape) for data, spec in pairs]
+        return [output.tobytes() for output in run(payload, arrays)]
+
+    return delegate
+
+
+def _simulate(target: Target, buffers: list[bytes]) -> Reply:
+    commands, weights, *writable = buffers
+    scratch, fast_scratch = map(bytearray, writable)
+    npu.execute(target, commands, npu_regions(weights, scratch, fast_scratch))
+    return [bytes(scratch), bytes(fast_scratch)]

@@ -1,0 +1,63 @@
+"""What an executor is given, and what it brings back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ptekiln.errors import KilnError
+from ptekiln.firmware.board import Board
+from ptekiln.firmware.build_flags import Tolerance
+from ptekiln.firmware.image import Image
+from ptekiln.firmware.layout import Layout
+from ptekiln.firmware.protocol import pack_request
+from ptekiln.program.needs import Needs
+from ptekiln.target import HostTarget, Target
+from ptekiln.units import count, format_size
+
+
+@dataclass(frozen=True)
+class Job:
+    tool: Path | None  # the emulator
+    elf: Path
+    image: Image
+    program: Path  # the .pte or .bpte that was built
+    loaded: Path | None  # what goes into memory beside the ELF
+    needs: Needs
+    target: Target | HostTarget
+    board: Board | None  # none on the host, and no layout either
+    layout: Layout | None
+    tolerance: Tolerance
+    calls: Sequence[Sequence[bytes]]  # their inputs
+    timeout: float
+
+    def request(self, *, print_outputs: bool = True) -> bytes:
+        request = pack_request(
+            self.calls, self.loaded.stat().st_size if self.loaded else 0, print_outputs=print_outputs
+        )
+        if self.board:
+            room = self.symbol("kiln_inputs_limit") - self.symbol("kiln_inputs")
+            if len(request) > room:
+                raise KilnError(
+                    f"the {count(len(self.calls), 'sample')} take {format_size(len(request))}, "
+                    f"and {self.board.name} has {format_size(room)} left for inputs",
+                    "give fewer in one run",
+                )
+        return request
+
+    def symbol(self, name: str) -> int:
+        if name not in self.image.addresses:
+            raise KilnError(f"{self.elf.name} lacks the runner's symbol {name}")
+        return self.image.addresses[name]
+
+
+@dataclass(frozen=True)
+class Ending:
+    console: str
+    npu_invocations: int
+    npu_error: KilnError | None = None
+    timed_out: bool = False
+    pc: int | None = None  # when the time ran out
+    crash: str | None = None  # the last words of an emulator that ended by itself
+    fetched: Sequence[bytes] = ()  # outputs that were read from memory instead of the console
+    unwritten: Sequence[int] = ()  # those among them that hold what they did before the run
+    damage: Sequence[str] = ()  # where the program in memory was not the one that was built

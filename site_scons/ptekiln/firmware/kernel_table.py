@@ -1,0 +1,63 @@
+"""The kernels that one firmware links: the model's, those asked for besides, and the user's own."""
+
+import difflib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ptekiln.errors import KilnError
+from ptekiln.files import read_text, short_path
+from ptekiln.firmware.kernels import KERNELS, select_kernels
+from ptekiln.program.needs import Needs
+
+_COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
+_DEFINITION = re.compile(r'\bKILN_KERNEL\s*\(\s*(\w+)\s*,\s*"((\w+::\w+)(?:\.(\w+))?)"\s*\)', re.ASCII)
+
+
+class Entry(NamedTuple):
+    name: str
+    overload: str
+    function: str
+
+
+@dataclass(frozen=True)
+class KernelTable:
+    kernels: list[Entry]
+    own: list[Entry]  # those among them that the user wrote
+    exact: bool  # all that the model calls give PyTorch's very bits
+
+
+def choose_kernels(model: str, needs: Needs, extra_operators: Sequence[str], sources: Sequence[Path]) -> KernelTable:
+    own = _read_definitions(sources)
+    left_to_lite = replace(needs, kernels=tuple(use for use in needs.kernels if use.operator not in own))
+    called = select_kernels(model, left_to_lite)
+    extra = [operator for given in extra_operators for operator in _operators_named(given, own)]
+    ours = [*called, *(KERNELS[operator] for operator in extra if operator not in own)]
+    used = sorted(own[operator] for operator in own.keys() & {*needs.operators, *extra})
+    entries = sorted({*used, *(Entry(kernel.name, kernel.overload, kernel.function) for kernel in ours)})
+    return KernelTable(entries, used, exact=left_to_lite == needs and all(kernel.exact for kernel in called))
+
+
+def _read_definitions(sources: Sequence[Path]) -> dict[str, Entry]:
+    found: dict[str, Entry] = {}
+    for source in sources:
+        for function, operator, name, overload in _DEFINITION.findall(_COMMENT.sub(" ", read_text(source))):
+            if operator in found:
+                raise KilnError(f"{short_path(source)} defines a second kernel for {operator}", "keep one")
+            found[operator] = Entry(name, overload, function)
+    if sources and not found:
+        example = 'begin each as: KILN_KERNEL(my_erf, "aten::erf.out") { ... }'
+        raise KilnError(f"kernels: no kernel is defined in {', '.join(map(short_path, sources))}", example)
+    return found
+
+
+def _operators_named(given: str, own: Mapping[str, Entry]) -> list[str]:
+    """A name without an overload stands for all of them."""
+    known = [*KERNELS, *own]
+    if found := [operator for operator in known if given in (operator, operator.partition(".")[0])]:
+        return found
+    nearest = difflib.get_close_matches(given, known, n=1)
+    hint = f"; did you mean '{nearest[0]}'?" if nearest else ""
+    raise KilnError(f"select_ops_list: lite has no kernel '{given}'{hint}", "docs/kernels.md lists those that it has")

@@ -1,0 +1,14 @@
+"""Another tool's flags, given as the value of one variable."""
+
+import shlex
+from collections.abc import Sequence
+
+from ptekiln.errors import KilnError
+
+
+def split_flags(variable: str, given: str | Sequence[str]) -> list[str]:
+    """As a shell would, but nothing is expanded."""
+    try:
+        return shlex.split(given) if isinstance(given, str) else [str(flag) for flag in given]
+    except ValueError as error:
+        raise KilnError(f"{variable} cannot be {given}: {error}") from None

@@ -1,0 +1,26 @@
+"""Run one partition on the TOSA reference model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import tosa_reference_model
+from tosa.TosaGraph import TosaGraph
+
+from ptekiln.arrays import Array
+from ptekiln.errors import KilnError
+
+
+def run_tosa(tosa: bytes, tensors: Sequence[Array]) -> list[Array]:
+    """`tensors` are a delegate call's, in memory order: the inputs, then arrays like the outputs that it returns."""
+    block = TosaGraph.GetRootAs(tosa).Regions(0).Blocks(0)
+    input_count = block.InputsLength()
+    if (declared := input_count + block.OutputsLength()) != len(tensors):
+        raise KilnError(
+            f"ExecuTorch lowered a partition wrongly: the program passes {len(tensors)} tensors, "
+            f"and the TOSA declares {declared}"
+        )
+    results, status = tosa_reference_model.run(tosa, list(tensors[:input_count]))
+    if status != tosa_reference_model.GraphStatus.TOSA_VALID:
+        raise KilnError(f"the TOSA reference model rejects a partition: {status.name}")
+    pairs = zip(results, tensors[input_count:], strict=True)
+    return [np.frombuffer(result.tobytes(), like.dtype).reshape(like.shape) for result, like in pairs]

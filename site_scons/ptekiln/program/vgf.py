@@ -1,0 +1,40 @@
+"""Arm's ML SDK for Vulkan, from the `vgf` extra: where its tools are, and the conversion of TOSA to VGF."""
+
+import importlib.util
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from ptekiln.errors import KilnError
+
+INSTALL_ADVICE = "call ./sconsw target=vgf, or install ptekiln with its extra: pip install '.[vgf]'"
+
+
+def package_folder(name: str) -> Path:
+    spec = importlib.util.find_spec(name)
+    if not spec or not spec.submodule_search_locations:
+        raise KilnError(f"target vgf needs the Python package {name}, which is missing", INSTALL_ADVICE)
+    return Path(next(iter(spec.submodule_search_locations)))
+
+
+def call_tool(
+    package: str, name: str, arguments: list[str], folder: Path, environment: Mapping[str, str] | None = None
+) -> None:
+    command = [str(package_folder(package) / "binaries" / "bin" / name), *arguments]
+    result = subprocess.run(
+        command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+    )
+    print(f"$ {shlex.join(command)}\n{result.stdout}")
+    if result.returncode:
+        last_lines = (line[:300] for line in result.stdout.strip().splitlines()[-3:])
+        raise KilnError(f"{name} ended with status {result.returncode}", *last_lines)
+
+
+def convert(tosa: bytes, partition: int) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="ptekiln-") as name:
+        source, result = Path(name, f"partition{partition}.tosa"), Path(name, "graph.vgf")
+        source.write_bytes(tosa)
+        call_tool("model_converter", "model-converter", ["-i", source.name, "-o", result.name], Path(name))
+        return result.read_bytes()
