@@ -21,9 +21,11 @@ typedef enum {
     KILN_INT16 = 2,
     KILN_INT32 = 3,
     KILN_INT64 = 4,
+    KILN_FLOAT16 = 5,
     KILN_FLOAT32 = 6,
     KILN_FLOAT64 = 7,
     KILN_BOOL = 11,
+    KILN_BFLOAT16 = 15,
 } kiln_dtype;
 
 /* Dense, with its axes stored in any order. */
@@ -67,6 +69,9 @@ typedef struct {
 
 bool kiln_load(kiln_method *method, const kiln_config *config);
 bool kiln_execute(kiln_method *method);
+
+/* Gives mutable buffers their initial values, as kiln_load does. They keep what an execution leaves in them. */
+bool kiln_reset_state(kiln_method *method);
 
 /* The arena is reused, so inputs must be written before each execution. */
 uint32_t kiln_input_count(kiln_method *method);

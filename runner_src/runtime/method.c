@@ -79,7 +79,8 @@ bool kiln_load(kiln_method *method, const kiln_config *config) {
     method->root = kiln_fb_root(fb);
     method->plan = kiln_fb_table_at(fb, kiln_fb_tables(fb, method->root, PROGRAM_PLANS), 0);
     const uint32_t buffers = kiln_fb_scalars(fb, method->plan, PLAN_BUFFER_SIZES, sizeof(int64_t)).count;
-    return kiln_require(method, kiln_buffer_start(method, buffers) <= config->arena_size, "the arena is too small");
+    return kiln_require(method, kiln_buffer_start(method, buffers) <= config->arena_size, "the arena is too small") &&
+           kiln_reset_state(method);
 }
 
 bool kiln_execute(kiln_method *method) {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/call.h"
+#include "runtime/copy.h"
 #include "runtime/schema.h"
 
 bool kiln_require(kiln_method *method, bool condition, const char *error) {
@@ -42,13 +43,15 @@ kiln_fb kiln_segment(kiln_method *method, uint32_t index) {
     return (kiln_fb){fb->data + base + offset, (uint32_t)size, false};
 }
 
-static size_t element_size(uint64_t dtype) {
+size_t kiln_element_size(kiln_dtype dtype) {
     switch (dtype) {
     case KILN_UINT8:
     case KILN_INT8:
     case KILN_BOOL:
         return 1;
     case KILN_INT16:
+    case KILN_FLOAT16:
+    case KILN_BFLOAT16:
         return 2;
     case KILN_INT32:
     case KILN_FLOAT32:
@@ -63,16 +66,20 @@ static size_t element_size(uint64_t dtype) {
 
 static bool read_layout(kiln_method *method, kiln_fb_table table, kiln_tensor *tensor) {
     kiln_fb *fb = &method->fb;
-    const uint64_t dtype = kiln_fb_scalar(fb, table, TENSOR_DTYPE, 1);
+    const kiln_dtype dtype = (kiln_dtype)kiln_fb_scalar(fb, table, TENSOR_DTYPE, 1);
     const kiln_fb_vector sizes = kiln_fb_scalars(fb, table, TENSOR_SIZES, sizeof(int32_t));
     const kiln_fb_vector order = kiln_fb_scalars(fb, table, TENSOR_DIM_ORDER, 1);
-    const size_t width = element_size(dtype);
+    const size_t width = kiln_element_size(dtype);
     if (!kiln_require(method, width, "a tensor has an unsupported element type") ||
         !kiln_require(method, sizes.count <= KILN_MAX_RANK, "a tensor has too many dimensions")) {
         return false;
     }
     uint32_t axes_seen = 0;
-    uint64_t count = 1;
+    uint64_t count = 1; /* leaves empty axes out, so that the others are bounded all the same */
+    bool empty = false;
+    for (uint32_t axis = sizes.count; axis < KILN_MAX_RANK; ++axis) {
+        tensor->sizes[axis] = 1;
+    }
     for (uint32_t position = sizes.count; position--;) {
         const uint32_t axis = (uint32_t)kiln_fb_scalar_at(fb, order, position);
         const uint64_t size = kiln_fb_scalar_at(fb, sizes, axis);
@@ -83,11 +90,12 @@ static bool read_layout(kiln_method *method, kiln_fb_table table, kiln_tensor *t
         axes_seen |= 1u << axis;
         tensor->sizes[axis] = (size_t)size;
         tensor->strides[axis] = (size_t)count;
-        count *= size;
+        count *= size ? size : 1;
+        empty |= !size;
     }
-    tensor->dtype = (kiln_dtype)dtype;
+    tensor->dtype = dtype;
     tensor->rank = sizes.count;
-    tensor->count = (size_t)count;
+    tensor->count = empty ? 0 : (size_t)count;
     tensor->bytes = tensor->count * width;
     return true;
 }
@@ -102,79 +110,81 @@ static void *planned_data(kiln_method *method, kiln_fb_table allocation, size_t 
     return kiln_require(method, inside, "a tensor lies outside its buffer") ? method->config.arena + start : NULL;
 }
 
-static void *constant_data(kiln_method *method, uint32_t index, size_t bytes) {
+/* Entry `index` of a table of offsets into one segment. */
+static void *stored_data(kiln_method *method, kiln_fb_table entries, uint32_t index, size_t bytes) {
     kiln_fb *fb = &method->fb;
-    const kiln_fb_table constants = kiln_fb_child(fb, method->root, PROGRAM_CONSTANT_SEGMENT);
-    const kiln_fb_vector offsets = kiln_fb_scalars(fb, constants, SUBSEGMENT_OFFSETS, sizeof(uint64_t));
+    const kiln_fb_vector offsets = kiln_fb_scalars(fb, entries, SUBSEGMENT_OFFSETS, sizeof(uint64_t));
     const uint64_t offset = kiln_fb_scalar_at(fb, offsets, index);
-    const kiln_fb segment = kiln_segment(method, (uint32_t)kiln_fb_scalar(fb, constants, SUBSEGMENT_SEGMENT, 4));
+    const kiln_fb segment = kiln_segment(method, (uint32_t)kiln_fb_scalar(fb, entries, SUBSEGMENT_SEGMENT, 4));
     const bool inside = offset <= segment.size && bytes <= segment.size - offset;
     return kiln_require(method, inside, "a constant lies outside its segment") ? (void *)(segment.data + offset) : NULL;
 }
 
-static kiln_fb_table listed_value(kiln_method *method, kiln_fb_vector list, uint32_t index, uint64_t *type) {
-    kiln_fb *fb = &method->fb;
-    const uint32_t number = (uint32_t)kiln_fb_scalar_at(fb, list, index);
-    const kiln_fb_table value = kiln_fb_table_at(fb, kiln_fb_tables(fb, method->plan, PLAN_VALUES), number);
-    *type = kiln_fb_scalar(fb, value, VALUE_TYPE, 1);
-    return kiln_fb_child(fb, value, VALUE_BODY);
+static uint32_t data_index(kiln_method *method, kiln_fb_table tensor) {
+    return (uint32_t)kiln_fb_scalar(&method->fb, tensor, TENSOR_DATA_INDEX, sizeof(uint32_t));
 }
 
-kiln_tensor kiln_listed_tensor(kiln_method *method, kiln_fb_vector list, uint32_t index, bool writable) {
+static kiln_value numbered_value(kiln_method *method, uint32_t number) {
+    kiln_fb *fb = &method->fb;
+    const kiln_fb_table value = kiln_fb_table_at(fb, kiln_fb_tables(fb, method->plan, PLAN_VALUES), number);
+    return (kiln_value){(uint32_t)kiln_fb_scalar(fb, value, VALUE_TYPE, 1), kiln_fb_child(fb, value, VALUE_BODY)};
+}
+
+kiln_value kiln_listed_value(kiln_method *method, kiln_fb_vector list, uint32_t index) {
+    return numbered_value(method, (uint32_t)kiln_fb_scalar_at(&method->fb, list, index));
+}
+
+static kiln_tensor read_tensor(kiln_method *method, kiln_value value, bool writable) {
     static const kiln_tensor empty;
     kiln_tensor tensor = empty;
-    uint64_t type;
-    const kiln_fb_table table = listed_value(method, list, index, &type);
-    if (!kiln_require(method, type == VALUE_IS_TENSOR, "a value is not a tensor") ||
-        !read_layout(method, table, &tensor)) {
+    if (!kiln_require(method, value.type == VALUE_IS_TENSOR, "a value is not a tensor") ||
+        !read_layout(method, value.body, &tensor)) {
         return empty;
     }
-    const kiln_fb_table allocation = kiln_fb_child(&method->fb, table, TENSOR_ALLOCATION);
-    const uint32_t constant = (uint32_t)kiln_fb_scalar(&method->fb, table, TENSOR_CONSTANT_INDEX, sizeof(uint32_t));
-    if (allocation.at) {
-        kiln_require(method, !constant, "state with an initial value is not supported");
+    const kiln_fb_table allocation = kiln_fb_child(&method->fb, value.body, TENSOR_ALLOCATION);
+    if (!tensor.count) {
+        tensor.data = (void *)method->config.program; /* it needs no memory, and may have been given none */
+    } else if (allocation.at) {
         tensor.data = planned_data(method, allocation, tensor.bytes);
     } else {
-        kiln_require(method, constant && !writable, "a tensor has no planned memory");
-        tensor.data = constant_data(method, constant, tensor.bytes);
+        const kiln_fb_table constants = kiln_fb_child(&method->fb, method->root, PROGRAM_CONSTANT_SEGMENT);
+        const uint32_t index = data_index(method, value.body);
+        kiln_require(method, index && !writable, "a tensor has no planned memory");
+        tensor.data = stored_data(method, constants, index, tensor.bytes);
     }
-    const bool aligned = (uintptr_t)tensor.data % element_size(tensor.dtype) == 0;
+    const bool aligned = (uintptr_t)tensor.data % kiln_element_size(tensor.dtype) == 0;
     return kiln_require(method, aligned, "a tensor is not aligned") ? tensor : empty;
 }
 
-kiln_tensor kiln_tensor_argument(kiln_call *call, uint32_t index) {
-    return kiln_listed_tensor(call->method, call->arguments, index, false);
+kiln_tensor kiln_listed_tensor(kiln_method *method, kiln_fb_vector list, uint32_t index, bool writable) {
+    return read_tensor(method, kiln_listed_value(method, list, index), writable);
 }
 
-kiln_tensor kiln_result_argument(kiln_call *call, uint32_t index) {
-    return kiln_listed_tensor(call->method, call->arguments, index, true);
-}
-
-int64_t kiln_int_argument(kiln_call *call, uint32_t index) {
-    uint64_t type;
-    const kiln_fb_table value = listed_value(call->method, call->arguments, index, &type);
-    if (!kiln_require(call->method, type == VALUE_IS_INT || type == VALUE_IS_BOOL, "a value is not an integer")) {
-        return 0;
+static void initialize(kiln_method *method, kiln_value value) {
+    kiln_fb *fb = &method->fb;
+    const kiln_tensor state = read_tensor(method, value, true);
+    if (state.bytes) {
+        const kiln_fb_table extra = kiln_fb_child(fb, value.body, TENSOR_EXTRA);
+        const uint32_t segment = (uint32_t)kiln_fb_scalar(fb, extra, EXTRA_MUTABLE_SEGMENT, sizeof(uint64_t));
+        const kiln_fb_vector segments = kiln_fb_tables(fb, method->root, PROGRAM_MUTABLE_SEGMENTS);
+        const void *initial =
+            stored_data(method, kiln_fb_table_at(fb, segments, segment), data_index(method, value.body), state.bytes);
+        if (initial) {
+            kiln_copy(state.data, initial, state.bytes);
+        }
     }
-    return (int64_t)kiln_fb_scalar(&call->method->fb, value, SCALAR_VALUE, type == VALUE_IS_INT ? sizeof(int64_t) : 1);
 }
 
-double kiln_double_argument(kiln_call *call, uint32_t index) {
-    uint64_t type;
-    const kiln_fb_table value = listed_value(call->method, call->arguments, index, &type);
-    if (type != VALUE_IS_DOUBLE) {
-        return (double)kiln_int_argument(call, index);
+bool kiln_reset_state(kiln_method *method) {
+    kiln_fb *fb = &method->fb;
+    const bool has_state = kiln_fb_tables(fb, method->root, PROGRAM_MUTABLE_SEGMENTS).count;
+    const uint32_t values = has_state ? kiln_fb_tables(fb, method->plan, PLAN_VALUES).count : 0;
+    for (uint32_t number = 0; number < values; ++number) {
+        const kiln_value value = numbered_value(method, number);
+        if (value.type == VALUE_IS_TENSOR && data_index(method, value.body) &&
+            kiln_fb_child(fb, value.body, TENSOR_ALLOCATION).at) {
+            initialize(method, value);
+        }
     }
-    const uint64_t bits = kiln_fb_scalar(&call->method->fb, value, SCALAR_VALUE, sizeof(double));
-    double number;
-    memcpy(&number, &bits, sizeof number);
-    return number;
-}
-
-bool kiln_same_layout(const kiln_tensor *a, const kiln_tensor *b) {
-    bool same = a->rank == b->rank;
-    for (uint32_t axis = 0; same && axis < a->rank; ++axis) {
-        same = a->sizes[axis] == b->sizes[axis] && (a->sizes[axis] == 1 || a->strides[axis] == b->strides[axis]);
-    }
-    return same;
+    return kiln_require(method, true, NULL);
 }

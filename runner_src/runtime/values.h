@@ -4,6 +4,14 @@
 
 #include "runtime/lite.h"
 
+typedef struct {
+    uint32_t type;
+    kiln_fb_table body;
+} kiln_value;
+
+/* The value that entry `index` of a list of value numbers names. */
+kiln_value kiln_listed_value(kiln_method *method, kiln_fb_vector list, uint32_t index);
+
 /* The tensor that entry `index` of a list of value numbers names. */
 kiln_tensor kiln_listed_tensor(kiln_method *method, kiln_fb_vector list, uint32_t index, bool writable);
 

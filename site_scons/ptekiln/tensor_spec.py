@@ -18,10 +18,13 @@ ELEMENT_TYPES = {
     "int16": ElementType(2, 2, "int16_t"),
     "int32": ElementType(3, 4, "int32_t"),
     "int64": ElementType(4, 8, "int64_t"),
+    "float16": ElementType(5, 2, "uint16_t"),
     "float32": ElementType(6, 4, "float"),
     "float64": ElementType(7, 8, "double"),
     "bool": ElementType(11, 1, "bool"),
 }
+# NumPy has no bfloat16, so it may occur only inside a program.
+STORED_TYPES = ELEMENT_TYPES | {"bfloat16": ElementType(15, 2, "uint16_t")}
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class TensorSpec:
 
     @property
     def size(self) -> int:
-        return self.elements * ELEMENT_TYPES[self.dtype].size
+        return self.elements * STORED_TYPES[self.dtype].size
 
     @property
     def stored_shape(self) -> tuple[int, ...]:

@@ -37,9 +37,9 @@ def measure(data: bytes) -> Needs:
 
 def _use(call: KernelCall) -> KernelUse:
     # The last argument repeats the result.
-    specs = [argument.spec for argument in call.arguments[:-1] if isinstance(argument, Tensor)]
-    rank = max((len(spec.shape) for spec in specs), default=0)
-    return KernelUse(call.operator, tuple(spec.dtype for spec in specs), rank)
+    values = (item for value in call.arguments[:-1] for item in (value if isinstance(value, tuple) else (value,)))
+    specs = [value.spec for value in values if isinstance(value, Tensor)]
+    return KernelUse(call.operator, tuple(spec.dtype for spec in specs), tuple(spec.shape for spec in specs))
 
 
 def _step(graph: Graph, output: Tensor) -> float:

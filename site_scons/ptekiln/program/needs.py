@@ -14,7 +14,11 @@ ALIGNMENT = 16
 class KernelUse(NamedTuple):
     operator: str
     dtypes: tuple[str, ...]  # of its tensor arguments, the result included
-    rank: int  # the highest among them
+    shapes: tuple[tuple[int, ...], ...]
+
+    @property
+    def rank(self) -> int:
+        return max(map(len, self.shapes), default=0)
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,9 @@ class Needs:
     @classmethod
     def load(cls, path: Path) -> Self:
         fields = files.read_json(path)
-        fields["kernels"] = tuple(KernelUse(name, tuple(dtypes), rank) for name, dtypes, rank in fields["kernels"])
+        fields["kernels"] = tuple(
+            KernelUse(name, tuple(dtypes), tuple(map(tuple, shapes))) for name, dtypes, shapes in fields["kernels"]
+        )
         fields["output_steps"] = tuple(fields["output_steps"])
         for side in ("inputs", "outputs"):
             fields[side] = tuple(TensorSpec.from_json(spec) for spec in fields[side])

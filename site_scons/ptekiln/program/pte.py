@@ -15,7 +15,7 @@ from typing import Any
 
 from ptekiln.errors import KilnError
 from ptekiln.program.graph import DelegateCall, Graph, KernelCall, Tensor, Value
-from ptekiln.tensor_spec import ELEMENT_TYPES, TensorSpec
+from ptekiln.tensor_spec import ELEMENT_TYPES, STORED_TYPES, TensorSpec
 from ptekiln.units import align
 
 _PREFIX = struct.Struct("<I4s")  # root table offset, file identifier
@@ -23,7 +23,7 @@ _EXTENDED_HEADER = struct.Struct("<4sIQQQ")  # magic, own length, program size, 
 _EXTENDED_MAGIC = b"eh00"
 _SEGMENT_ALIGNMENT = 128
 _CONSTANT_ALIGNMENT = 16
-_DTYPES = {element.code: name for name, element in ELEMENT_TYPES.items()}
+_DTYPES = {element.code: name for name, element in STORED_TYPES.items()}
 _light_modules: dict[str, ModuleType] = {}
 
 
