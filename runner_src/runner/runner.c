@@ -87,7 +87,7 @@ static bool set_inputs(session *s, const uint8_t **next) {
 
 static bool run_requested_calls(session *s, const uint8_t *inputs) {
     if (s->calls_made && s->request.calls) {
-        /*RESET*/
+        kiln_reset_state(&s->method); /* the test cases have changed it */
     }
     for (uint32_t index = 0; index < s->request.calls; ++index) {
         if (!set_inputs(s, &inputs) || !call(s)) {

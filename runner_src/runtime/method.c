@@ -122,7 +122,9 @@ bool kiln_load(kiln_method *method, const kiln_config *config) {
         return false;
     }
     const uint32_t buffers = kiln_fb_scalars(fb, method->plan, PLAN_BUFFER_SIZES, sizeof(int64_t)).count;
-    return kiln_require_room(method, kiln_buffer_start(method, buffers), config->arena_size, "the arena is too small");
+    return kiln_require_room(method, kiln_buffer_start(method, buffers), config->arena_size,
+                             "the arena is too small") &&
+           kiln_reset_state(method);
 }
 
 bool kiln_execute(kiln_method *method) {
