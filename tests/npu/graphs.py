@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import tosa_serializer as ts
 
-DTYPES = {"int8": ts.DType.INT8, "int16": ts.DType.INT16, "int32": ts.DType.INT32, "int48": ts.DType.INT48}
+DTYPES = {name: getattr(ts.DType, name.upper()) for name in ("bool", "int8", "int16", "int32", "int48")}
 PROPAGATE = ts.NanPropagationMode.PROPAGATE
 
 
@@ -23,6 +23,7 @@ class Graph:
     def __init__(self, seed=0):
         self.random = np.random.default_rng(seed)
         self.inputs = []
+        self.draw_weights = lambda shape: self.random.normal(0, 30, shape).clip(-127, 127)
         self._serializer = ts.TosaSerializer("", targetMajor=1, targetMinor=0, targetDraft=False)
         self._block = self._serializer.currRegion.currBasicBlock
         self._count = 0
@@ -33,8 +34,14 @@ class Graph:
         return self._serializer.serialize()
 
     def input(self, shape, dtype="int8", between=None):
-        low, high = between or (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        self.inputs.append(self.random.integers(low, high, shape, dtype, endpoint=True))
+        low, high = between or ((0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max))
+        return self.given(self.random.integers(low, high, shape, dtype, endpoint=True))
+
+    def given(self, data):
+        self.inputs.append(data)
+        return self._argument(data.shape, data.dtype.name)
+
+    def _argument(self, shape, dtype):
         value = self._tensor(shape, dtype)
         self._block.addInput(value.name)
         return value
@@ -117,10 +124,41 @@ class Graph:
         return self.op("TRANSPOSE", x, shape=tuple(x.shape[axis] for axis in order), order=order)
 
     def resize_nearest(self, x, factor):
-        scale = self.dimensions(2 * factor, 2, 2 * factor, 2)
-        offset, border = self.dimensions(1 - factor, 1 - factor), self.dimensions(factor - 1, factor - 1)
-        shape = (1, x.shape[1] * factor, x.shape[2] * factor, x.shape[3])
-        return self.op("RESIZE", x, scale, offset, border, shape=shape, mode=ts.ResizeMode.NEAREST)
+        return self.resize(x, "NEAREST", *[(2 * factor, 2, 1 - factor, factor - 1)] * 2)
+
+    def resize(self, x, mode, rows, columns):
+        """Each axis is TOSA's (numerator, denominator, offset, border). A bilinear result is scaled back."""
+        axes = (rows, columns)
+        size = [
+            ((n - 1) * up - offset + border) // down + 1
+            for n, (up, down, offset, border) in zip(x.shape[1:3], axes, strict=True)
+        ]
+        scale = self.dimensions(*rows[:2], *columns[:2])
+        offset, border = self.dimensions(rows[2], columns[2]), self.dimensions(rows[3], columns[3])
+        dtype = x.dtype if mode == "NEAREST" else {"int8": "int32", "int16": "int48"}[x.dtype]
+        shape = (1, *size, x.shape[3])
+        result = self.op(
+            "RESIZE", x, scale, offset, border, shape=shape, dtype=dtype, mode=getattr(ts.ResizeMode, mode)
+        )
+        return result if mode == "NEAREST" else self.rescale(result, 1 / (rows[0] * columns[0]), x.dtype)
+
+    def control_flow(self, name, conditions, values, *bodies):
+        """COND_IF or WHILE_LOOP. Each body is a function from `values` to a list of results."""
+        results = [self._tensor(value.shape, value.dtype) for value in values]
+        regions = [self._name() for _ in bodies]
+        attribute = ts.TosaSerializerAttribute()
+        attribute.setAttribute(getattr(ts.Op, name), *regions)
+        operands = [x.name for x in (*conditions, *values)]
+        self._serializer.addOperator(getattr(ts.Op, name), operands, [x.name for x in results], attribute)
+        main_region, main_block = self._serializer.currRegion, self._block
+        for region, body in zip(regions, bodies, strict=True):
+            self._serializer.startRegion(region)
+            self._serializer.currRegion.addBasicBlock(region)
+            self._block = self._serializer.currRegion.currBasicBlock
+            for result in body(*(self._argument(value.shape, value.dtype) for value in values)):
+                self._block.addOutput(result.name)
+        self._serializer.currRegion, self._block = main_region, main_block
+        return results
 
     def _weighted(self, name, x, weights, terms, shape, attributes, rescale):
         accumulator, zero = ("int32", -7) if x.dtype == "int8" else ("int48", 0)
@@ -129,7 +167,7 @@ class Graph:
         sums = self.op(
             name,
             x,
-            self.constant(self.random.normal(0, 30, weights).clip(-127, 127), "int8"),
+            self.constant(self.draw_weights(weights), "int8"),
             self.constant(self.random.integers(-typical, typical, shape[3]) // 4, accumulator),
             self.constant(zero, x.dtype),
             self.constant(0, "int8"),

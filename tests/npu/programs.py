@@ -6,16 +6,29 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pytest
 import tosa_reference_model
 from ethosu.vela import vela
 
 from npu.graphs import Graph
 from ptekiln.npu import Region, execute
+from ptekiln.npu.commands import decode
 from ptekiln.target import DEFAULT_TARGET, TARGETS, Target
 
 TARGET = TARGETS[DEFAULT_TARGET]
+U65, U85 = TARGETS["ethos-u65-512"], TARGETS["ethos-u85-256"]
 PAYLOAD_HEADER_SIZE = 32
 VELA_FIELDS = ("cmd_data", "weight_data", "scratch_shape", "scratch_fast_shape", "input_offset", "output_offset")
+
+
+def targets(*usual, family="ethos"):
+    """Runs a test on the `usual` targets, and with --slow on the family's others too."""
+    chosen = [
+        pytest.param(target, id=name, marks=() if name.removeprefix("ethos-") in usual else pytest.mark.slow)
+        for name, target in TARGETS.items()
+        if name.startswith(family)
+    ]
+    return pytest.mark.parametrize("target", chosen)
 
 
 @dataclass(frozen=True)
@@ -34,6 +47,10 @@ class Program:
     def stream(self):
         return self.payload[PAYLOAD_HEADER_SIZE:]
 
+    def written(self, register):
+        """Every value that the stream gives a register, or an operation's parameter."""
+        return [command.value for command in decode(self.stream) if command.code == register]
+
     def run(self):
         scratch = bytearray(self.scratch)
         regions = {0: Region("weights", bytearray(self.weights), False), 1: Region("scratch", scratch, True)}
@@ -43,7 +60,9 @@ class Program:
 
     def check(self, scratch):
         for offset, expected in zip(self.output_offsets, self.expected, strict=True):
-            assert len(np.unique(expected)) > 2, "the graph is too dull to show anything"
+            assert len(np.unique(expected)) > (1 if expected.dtype == bool else 2), (
+                "the graph is too dull to show anything"
+            )
             actual = np.frombuffer(scratch, expected.dtype, expected.size, offset)
             np.testing.assert_array_equal(actual.reshape(expected.shape), expected)
 
@@ -54,7 +73,11 @@ def compile_graph(build, target=TARGET, *flags, seed=0):
     graph = Graph(seed)
     outputs = build(graph)
     tosa = graph.serialize(outputs if isinstance(outputs, list) else [outputs])
-    expected, status = tosa_reference_model.run(tosa, graph.inputs)
+    return compile_tosa(tosa, graph.inputs, target, *flags)
+
+
+def compile_tosa(tosa, inputs, target, *flags):
+    expected, status = tosa_reference_model.run(tosa, inputs)
     assert status == tosa_reference_model.GraphStatus.TOSA_VALID
 
     with tempfile.TemporaryDirectory() as folder:
@@ -64,11 +87,12 @@ def compile_graph(build, target=TARGET, *flags, seed=0):
         with np.load(Path(folder, "graph_vela.npz")) as archive:
             compiled = {name: archive[name] for name in VELA_FIELDS}
 
-    scratch = bytearray(graph.random.bytes(int(compiled["scratch_shape"][0])))
-    for offset, data in zip(compiled["input_offset"], graph.inputs, strict=True):
+    noise = np.random.default_rng(0)
+    scratch = bytearray(noise.bytes(int(compiled["scratch_shape"][0])))
+    for offset, data in zip(compiled["input_offset"], inputs, strict=True):
         scratch[offset : offset + data.nbytes] = data.tobytes()
     payload, weights = compiled["cmd_data"].tobytes(), compiled["weight_data"].tobytes()
-    fast_scratch = graph.random.bytes(int(compiled["scratch_fast_shape"][0]))
+    fast_scratch = noise.bytes(int(compiled["scratch_fast_shape"][0]))
     return Program(target, payload, weights, bytes(scratch), fast_scratch, list(compiled["output_offset"]), expected)
 
 

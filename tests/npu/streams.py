@@ -10,9 +10,11 @@ from ptekiln.npu.fields import RegionSelect
 from ptekiln.npu.opcodes import Op, Reg
 from ptekiln.npu.u55.fields import OfmPrecision, PoolMode
 from ptekiln.npu.u55.opcodes import U55Reg
+from ptekiln.npu.u65.opcodes import U65Reg
+from ptekiln.npu.u85.opcodes import U85Reg
 
 SHARED_RAM = RegionSelect.of(internal=True).value
-REGISTERS = {**Reg.__members__, **U55Reg.__members__}
+REGISTERS = {**Reg.__members__, **U55Reg.__members__, **U65Reg.__members__, **U85Reg.__members__}
 POOL = (Op.POOL, PoolMode.MAX)
 # Registers for a 1x1 pool that copies a row of four bytes within the scratch, from 0 to 16.
 ROW_COPY = {
@@ -42,9 +44,10 @@ def assemble(*commands):
     return stream
 
 
-def dma(source, destination, size):
+def dma(source, destination, size, **settings):
     """The commands that copy between two (region, offset) pairs."""
     return [
+        *((REGISTERS[f"DMA0_{name}"], value) for name, value in settings.items()),
         *((Reg.DMA0_SRC_REGION, source[0]), (Reg.DMA0_SRC, source[1])),
         *((Reg.DMA0_DST_REGION, destination[0]), (Reg.DMA0_DST, destination[1])),
         (Reg.DMA0_LEN, size),
@@ -52,18 +55,18 @@ def dma(source, destination, size):
     ]
 
 
-def as_payload(stream):
-    npu = find_npu(TARGET)
+def as_payload(stream, target=TARGET):
+    npu = find_npu(target)
     return struct.pack("<4sIIIHH", b"COP1", 1, npu.config.value, npu.id.value, 2, len(stream) // 4) + stream
 
 
-def run_stream(stream, constants=bytes(32)):
+def run_stream(stream, constants=bytes(32), target=TARGET):
     regions = {0: Region("weights", bytearray(constants), False), 1: Region("scratch", bytearray(range(64)), True)}
-    execute(TARGET, as_payload(stream), regions)
+    execute(target, as_payload(stream, target), regions)
     return regions[1].data
 
 
-def run_operation(operation=POOL, before=(), constants=bytes(32), **changes):
+def run_operation(operation=POOL, before=(), constants=bytes(32), target=TARGET, **changes):
     """Run one operation with some of ROW_COPY's registers changed, and return the scratch."""
     registers = ROW_COPY | {REGISTERS[name]: value for name, value in changes.items()}
-    return run_stream(assemble(*before, *registers.items(), operation, Op.STOP), constants)
+    return run_stream(assemble(*before, *registers.items(), operation, Op.STOP), constants, target)

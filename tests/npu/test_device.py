@@ -1,23 +1,29 @@
 """Drives the NPU through its registers, as firmware does. The numbers are the hardware's, not the simulator's names."""
 
 import struct
+from dataclasses import replace
 
 import pytest
 
-from npu.programs import TARGET, compile_graph, small_network
+from npu.programs import TARGET, U65, U85, compile_graph, small_network
 from npu.streams import assemble, dma
 from ptekiln.npu import REGISTER_BLOCK_SIZE, Device, Window
+from ptekiln.npu.errors import AccessError
 from ptekiln.npu.opcodes import Op
+from ptekiln.npu.u85.opcodes import U85Op
 from ptekiln.target import TARGETS
 
 ID, STATUS, CMD, RESET, QBASE, QREAD, QCONFIG, QSIZE, PROT, CONFIG = 0, 4, 8, 0xC, 0x10, 0x18, 0x1C, 0x20, 0x24, 0x28
-REGIONCFG, AXI_LIMIT0, BASEP0 = 0x3C, 0x40, 0x80
+REGIONCFG, AXI_LIMIT0, MEM_ATTR0, BASEP0 = 0x3C, 0x40, 0x40, 0x80
 START, CLEAR_IRQ, CLOCK_AND_POWER = 0x1, 0x2, 0xC
-IRQ_RAISED, BUS_FAULT, PARSE_ERROR, END_REACHED, WEIGHT_FAULT = 0x02, 0x04, 0x10, 0x20, 0x80
+IRQ_RAISED, BUS_FAULT, PARSE_ERROR, END_REACHED, WEIGHT_FAULT, BRANCH_FAULT = 0x02, 0x04, 0x10, 0x20, 0x80, 0x200
 
 FLASH = Window("flash", 0x7000_0000, 16 << 20, writable=False)
 SRAM = Window("sram", 0x3100_0000, 300_000, writable=True)
 STREAM, WEIGHTS, SCRATCH = FLASH.start + 0x20, FLASH.start + 0x50_0000, SRAM.start + 0xFF00
+FAST_SCRATCH = SRAM.start + 0x3_0000
+
+each_family = pytest.mark.parametrize("target", [TARGET, U65, U85], ids=lambda target: target.name)
 
 
 class FakeBus:
@@ -61,7 +67,7 @@ def start(device, bus, stream, bases=(WEIGHTS, SCRATCH), queue=STREAM):
 def infer(device, bus, program):
     bus.at(WEIGHTS, len(program.weights))[:] = program.weights
     bus.at(SCRATCH, len(program.scratch))[:] = program.scratch
-    start(device, bus, program.stream)
+    start(device, bus, program.stream, (WEIGHTS, SCRATCH, FAST_SCRATCH))
     return bytes(bus.at(SCRATCH, len(program.scratch)))
 
 
@@ -73,8 +79,9 @@ def test_the_device_is_the_one_that_vela_compiles_for(target, bus):
     )
 
 
-def test_an_inference_ends_in_an_interrupt(device, bus):
-    program = compile_graph(small_network)
+@each_family
+def test_an_inference_ends_in_an_interrupt(target, bus):
+    device, program = Device(target, bus, [FLASH, SRAM]), compile_graph(small_network, target)
     assert not device.irq
     program.check(infer(device, bus, program))
     assert (device.irq, device.invocations, device.error) == (True, 1, None)
@@ -143,9 +150,67 @@ def test_a_reset_clears_the_fault_and_the_next_run_clears_the_error(device, bus)
     assert (device.error, device.read(STATUS)) == (None, IRQ_RAISED | END_REACHED)
 
 
-def test_only_the_settings_keep_what_is_written(device):
+@pytest.mark.parametrize(
+    ("commands", "fault", "message"),
+    [
+        (dma((1, 0), (0, 0), 16), BUS_FAULT, "which is read-only"),
+        ([(U85Op.BRANCH, 4)], BRANCH_FAULT, "byte offset 0x4, where no command starts"),
+        ([Op.CONV], PARSE_ERROR, "holds 0 weights"),
+        ([Op.IRQ], PARSE_ERROR, "cannot interrupt the CPU"),
+    ],
+)
+def test_the_u85_has_a_branch_fault_and_no_weight_fault(bus, commands, fault, message):
+    device = Device(U85, bus, [FLASH, SRAM])
+    start(device, bus, assemble(*commands, Op.STOP))
+    assert message in str(device.error)
+    assert device.read(STATUS) == IRQ_RAISED | fault
+
+
+def routed_copy(target, bus, queue, regions, mem_attrs=(0, 0, 4, 4)):
+    """Copies from region 0 in flash to region 1 in SRAM. Region 2 is in SRAM too, and is not touched."""
+    device = Device(target, bus, [replace(FLASH, port=1), replace(SRAM, port=0)])
+    for index, value in enumerate(mem_attrs):
+        device.write(MEM_ATTR0 + 4 * index, value)
+    device.write(QCONFIG, queue)
+    device.write(REGIONCFG, sum(value << 2 * index for index, value in enumerate(regions)))
+    start(device, bus, assemble(*dma((0, 0), (1, 0), 16), Op.STOP), (WEIGHTS, SCRATCH, FAST_SCRATCH))
+    return device
+
+
+@each_family
+@pytest.mark.parametrize(("queue", "regions"), [(2, (3, 0, 1)), (3, (2, 1, 3))])
+def test_each_access_may_use_its_own_port(target, bus, queue, regions):
+    assert routed_copy(target, bus, queue, regions).error is None
+    assert bus.writes == [(SCRATCH, 16)]
+
+
+@each_family
+@pytest.mark.parametrize(
+    ("queue", "regions", "message"),
+    [
+        (1, (3, 0), "QCONFIG routes the NPU's command stream through {0}, but flash from 0x70000020 is on {1}"),
+        (2, (1, 0), "REGIONCFG routes region 0 through {0}, but flash from 0x70500000 is on {1}"),
+        (2, (3, 2), "REGIONCFG routes region 1 through {1}, but sram from 0x3100ff00 is on {0}"),
+    ],
+)
+def test_the_other_port_is_a_bus_fault(target, bus, queue, regions, message):
+    device = routed_copy(target, bus, queue, regions)
+    ports = ("the SRAM port", "the EXT port") if target is U85 else ("AXI0", "AXI1")
+    assert isinstance(device.error, AccessError)
+    assert str(device.error).endswith(message.format(*ports))
+    assert (device.read(STATUS), bus.writes) == (IRQ_RAISED | BUS_FAULT, [])
+
+
+def test_on_the_u85_mem_attr_chooses_the_port(bus):
+    assert routed_copy(U85, bus, 0, (0, 3), mem_attrs=(0xF7, 0, 4, 0xF3)).error is None
+    assert "QCONFIG routes" in str(routed_copy(U85, bus, 2, (3, 0), mem_attrs=()).error)
+
+
+@pytest.mark.parametrize(("target", "end"), [(TARGET, 0x50), (U65, 0x50), (U85, 0x58)])
+def test_only_the_settings_keep_what_is_written(target, end, bus):
+    device = Device(target, bus, [])
     offsets = [offset for offset in range(0, REGISTER_BLOCK_SIZE, 4) if offset not in (CMD, RESET)]
     for offset in offsets:
         device.write(offset, 0x1230)
-    settings = [QBASE, QBASE + 4, QCONFIG, QSIZE, REGIONCFG, *range(AXI_LIMIT0, 0x50, 4), *range(BASEP0, 0xC0, 4)]
+    settings = [QBASE, QBASE + 4, QCONFIG, QSIZE, REGIONCFG, *range(AXI_LIMIT0, end, 4), *range(BASEP0, 0xC0, 4)]
     assert [offset for offset in offsets if device.read(offset) == 0x1230] == settings

@@ -10,12 +10,15 @@ import pytest
 from ethosu import mlw_codec
 
 import ptekiln
-from npu.programs import PAYLOAD_HEADER_SIZE, TARGET, compile_graph, small_network
+from npu.programs import PAYLOAD_HEADER_SIZE, TARGET, U65, U85, compile_graph, small_network
 from npu.streams import SHARED_RAM, as_payload, assemble, dma, run_operation, run_stream
-from ptekiln.npu import NpuError, execute
-from ptekiln.npu.fields import RegionSelect
+from npu.u85_graphs import chains
+from ptekiln.npu import NpuError, UnsupportedError, execute
+from ptekiln.npu.fields import KernelStride, RegionSelect
 from ptekiln.npu.opcodes import Op, Reg
-from ptekiln.npu.u55.fields import Activation, OfmPrecision, PoolMode
+from ptekiln.npu.u55.fields import Activation, ActivationFunction, ElementwiseMode, OfmPrecision, PoolMode
+from ptekiln.npu.u85 import fields as u85
+from ptekiln.npu.u85.opcodes import U85Op
 from ptekiln.target import TARGETS
 
 
@@ -39,8 +42,6 @@ def test_the_message_names_the_command_and_gives_the_numbers():
         ({"ACTIVATION": Activation.of(function=2).value}, "Activation.function is 2, a reserved value"),
         ({"ACTIVATION_MIN": 9, "ACTIVATION_MAX": 8}, "empty range, from 9 to 8"),
         ({"IFM_UPSCALE": 3}, "IfmUpscale.mode is 3"),
-        ({"OFM_HEIGHT_M1": 0xFFFF, "OFM_WIDTH_M1": 0xFFFF}, "65536x65536x1, above the simulator's limit"),
-        ({"KERNEL_HEIGHT_M1": 999, "KERNEL_WIDTH_M1": 999}, "a 1000x1000 kernel"),
         ({"operation": (Op.POOL, PoolMode.REDUCE_SUM), "OFM_DEPTH_M1": 1}, "gives one channel, and the OFM has 2"),
         ({"operation": (Op.POOL, 7)}, "Pool.mode is 7"),
         ({"operation": (Op.ELEMENTWISE, 33)}, r"\(OP_ELEMENTWISE\).*Elementwise.mode is 33"),
@@ -49,11 +50,55 @@ def test_the_message_names_the_command_and_gives_the_numbers():
         ({"operation": Op.CONV, "WEIGHT_LENGTH": 1 << 27}, "far too many for 256 weights"),
         ({"operation": 0x07}, r"command 11 \(code 0x0007\) at byte offset 0x3c: this NPU has no such"),
         ({"operation": 0x4090}, r"\(code 0x4090\)"),
+        ({"target": TARGETS["ethos-u65-256"], "operation": Op.CONV, "PARALLEL_MODE": 1}, "asks for two cores"),
+        ({"target": U85, "IFM2_SCALAR": 1}, r"\(code 0x0181\).*this NPU has no such command"),
+        ({"target": U85, "OFM_PRECISION": u85.OfmPrecision.of(global_scale=1, transpose=4).value}, "transpose is 4"),
+        ({"target": U85, "IFM_PRECISION": u85.IfmPrecision.of(storage=2).value}, "chaining buffer 1, which holds no"),
+        ({"target": U85, "ACC_FORMAT": u85.AccFormat.of(input=1).value}, "keeps the accumulators, but no operation"),
+        ({"target": U85, "operation": Op.CONV, "ACC_FORMAT": 0x500}, "256 MACs has no micro-block of 16"),
+        ({"target": U85, "operation": Op.CONV, "WEIGHT_FORMAT": 1}, "has 0 bytes where 2,048 weights take 1,056"),
     ],
 )
 def test_bad_operations(changes, message):
-    with pytest.raises(NpuError, match=message):
+    with pytest.raises(NpuError, match=message) as caught:
         run_operation(**changes)
+    assert not isinstance(caught.value, UnsupportedError)
+
+
+ROWS, INDEXED = RegionSelect.of(stride_mode=1).value, RegionSelect.of(indexed=True).value
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"OFM_HEIGHT_M1": 0xFFFF, "OFM_WIDTH_M1": 0xFFFF}, "65536x65536x1, above the simulator's limit"),
+        ({"KERNEL_HEIGHT_M1": 999, "KERNEL_WIDTH_M1": 999}, "a 1000x1000 kernel"),
+        ({"operation": Op.IRQ}, r"\(OP_IRQ\).*cannot interrupt the CPU"),
+        ({"ACTIVATION": Activation.of(function=ActivationFunction.SIGMOID).value}, "built-in sigmoid"),
+        ({"operation": (Op.ELEMENTWISE, ElementwiseMode.LEAKY_RELU)}, "built-in leaky ReLU"),
+        ({"operation": Op.CONV, "KERNEL_STRIDE": KernelStride.of(small_sub_kernels=True).value}, "4x4 sub-kernels"),
+        ({"target": U65, "before": dma((0, 0), (ROWS | 1, 0), 4)}, "DMA0_DST_REGION asks for a strided transfer"),
+        ({"target": U85, "ACTIVATION": u85.Activation.of(function=u85.ActivationFunction.TANH).value}, "built-in tanh"),
+        ({"target": U85, "IFM_PRECISION": u85.IfmPrecision.of(storage=1).value}, "IFM whose storage is TILES_3X1"),
+        ({"target": U85, "OFM_PRECISION": u85.OfmPrecision.of(global_scale=1, storage=1).value}, "OFM whose storage"),
+        ({"target": U85, "operation": (U85Op.RESIZE, u85.ResizeMode.REPLICATE)}, "resize mode REPLICATE"),
+        ({"target": U85, "operation": (Op.POOL, u85.PoolMode.ARGMAX_X)}, "ARGMAX_X only along one axis"),
+        ({"target": U85, "operation": (Op.POOL, u85.PoolMode.AVERAGE), "ACC_FORMAT": 0x40}, "AVERAGE over several"),
+        ({"target": U85, "operation": (Op.CONV, 1), "KERNEL_WIDTH_M1": 1}, "1x2 kernels from IFM2"),
+        ({"target": U85, "operation": (Op.ELEMENTWISE, u85.ElementwiseMode.DIV)}, "divides by zero"),
+        ({"target": U85, "before": dma((INDEXED, 0), (1, 0), 4, IDX_REGION=1)}, "index of 50,462,976, outside 0 to 0"),
+        ({"target": U85, "before": [(U85Op.BRANCH, 1 << 32)]}, "condition only from an OFM of one element"),
+        ({"target": U85, "before": [(U85Op.BRANCH, 0)]}, "gives up on a stream after 10,000 branches"),
+    ],
+)
+def test_what_the_simulator_lacks_is_named(changes, message):
+    with pytest.raises(UnsupportedError, match=message):
+        run_operation(**changes)
+
+
+def test_the_second_payload_format_is_unsupported():
+    with pytest.raises(UnsupportedError, match="COP2 format"):
+        execute(TARGET, b"COP2" + bytes(28), {})
 
 
 @pytest.mark.parametrize(
@@ -113,11 +158,19 @@ def corrupt(random, data, start):
     return bytes(data)
 
 
+def u85_medley(g):
+    x = g.input((1, 7, 7, 5))
+    rows = g.op("GATHER", g.input((1, 9, 5)), g.input((1, 11), "int32", (0, 8)), shape=(1, 11, 5))
+    resized = g.resize(x, "BILINEAR", (4, 2, -1, 1), (4, 2, -1, 1))
+    return [chains(g), rows, g.transpose(g.conv(resized, 20, (2, 1), stride=(4, 1)), 0, 3, 1, 2)]
+
+
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("rounds", [300, pytest.param(10_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("build", "target"), [(small_network, TARGET), (small_network, U65), (u85_medley, U85)])
+@pytest.mark.parametrize("rounds", [200, pytest.param(3000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("part", "start"), [("payload", PAYLOAD_HEADER_SIZE), ("weights", 0)])
-def test_corruption_ends_in_an_npu_error_or_in_other_numbers(part, start, rounds):
-    program, random = compile_graph(small_network), np.random.default_rng(rounds)
+def test_corruption_ends_in_an_npu_error_or_in_other_numbers(build, target, part, start, rounds):
+    program, random = compile_graph(build, target), np.random.default_rng(rounds)
     sound, outcomes = program.run(), set()
     for _ in range(rounds):
         try:

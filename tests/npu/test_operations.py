@@ -6,15 +6,11 @@ import numpy as np
 import pytest
 
 from npu.graphs import PROPAGATE
-from npu.programs import compile_graph, small_network
-from npu.streams import assemble
-from ptekiln.npu.commands import decode
+from npu.programs import compile_graph, small_network, targets
 from ptekiln.npu.opcodes import Reg
-from ptekiln.npu.u55.fields import OfmPrecision
-from ptekiln.target import TARGETS
 
 SAME = (1, 1, 1, 1)
-every_target = pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+every_target = targets("u55-32", "u55-64", "u55-128", "u55-256", "u65-512", "u85-128", "u85-512", "u85-2048")
 
 
 def convolutions(g, dtype="int8"):
@@ -25,6 +21,7 @@ def convolutions(g, dtype="int8"):
         g.conv(shallow, 9, (11, 10), pad=(2, 1, 0, 3)),
         g.conv(shallow, 8, (5, 6), dilation=(2, 2), pad=(0, 1, 2, 3)),
         g.conv(deep, 150),
+        g.conv(deep, 1),
         g.conv(deep, 19, (3, 2), stride=(1, 3), pad=(1, 1, 0, 1)),
         g.conv(g.input((1, 6, 5, 64), dtype), 40, (3, 3), pad=SAME),
     ]
@@ -195,6 +192,14 @@ def test_outputs_equal_the_reference(build, target):
     program.check(program.run())
 
 
+@targets("u65-512", "u85-256", family=("ethos-u65", "ethos-u85"))
+@pytest.mark.parametrize("memory_mode", ["Dedicated_Sram_384KB", "Shared_Sram", "Sram_Only"])
+def test_memory_modes(memory_mode, target):
+    program = compile_graph(small_network, replace(target, memory_mode=memory_mode))
+    assert (2 in program.written(Reg.OFM_REGION)) == memory_mode.startswith("Dedicated")
+    program.check(program.run())
+
+
 def inverted_bottleneck(g):
     wide = g.conv(g.input((1, 48, 32, 4)), 72, (3, 3), pad=SAME)
     return g.conv(g.conv(wide, None, (3, 3), pad=SAME), 4)
@@ -203,25 +208,8 @@ def inverted_bottleneck(g):
 @every_target
 def test_rolling_buffers(target):
     program = compile_graph(inverted_bottleneck, replace(target, memory_mode="Shared_Sram"), "--optimise=Size")
-    assert any(command.code == Reg.IFM_BASE2 and command.value for command in decode(program.stream))
+    assert any(program.written(Reg.IFM_BASE2))
     program.check(program.run())
-
-
-def truncating_shift(g):
-    values, amounts = g.input((5, 7), "int32"), g.input((5, 7), "int32", (0, 31))
-    return g.op("ARITHMETIC_RIGHT_SHIFT", values, amounts, round=False)
-
-
-def test_truncation():
-    """Vela asks for double rounding where it means truncation. The simulator obeys the stream, mended or not."""
-    program = compile_graph(truncating_shift)
-    with pytest.raises(AssertionError, match="not equal"):
-        program.check(program.run())
-
-    [precision] = [command.value for command in decode(program.stream) if command.code == Reg.OFM_PRECISION]
-    truncating = precision | OfmPrecision.of(rounding=1).value
-    payload = program.payload.replace(*(assemble((Reg.OFM_PRECISION, value)) for value in (precision, truncating)))
-    program.check(replace(program, payload=payload).run())
 
 
 def random_layers(g):

@@ -1,5 +1,6 @@
 """The register file, read as the feature maps and kernels that it describes."""
 
+import itertools
 from enum import IntEnum
 from typing import Any, Literal
 
@@ -20,7 +21,7 @@ class Registers:
 
     def __init__(self, *own: type[IntEnum]) -> None:
         """`own` lists the registers that a family adds to the common ones."""
-        self.names = {register.value: register.name for table in (Reg, *own) for register in table}
+        self.names = {register.value: register.name for register in itertools.chain(Reg, *own)}
         self._values = dict.fromkeys(self.names, 0)
 
     def __contains__(self, code: int) -> bool:

@@ -32,4 +32,4 @@ def decode_fast_weights(stream: bytes, count: int) -> NDArray[np.int16]:
     codes = [header.palette >> (ENTRY_BITS * index) & ((1 << ENTRY_BITS) - 1) for index in range(PALETTE_SIZE)]
     packed = np.frombuffer(stream, np.uint8, offset=HEADER_SIZE)
     indices = packed[:, None] >> np.arange(0, 8, width, dtype=np.uint8) & ((1 << width) - 1)
-    return from_sign_and_magnitude(np.array(codes))[indices.ravel()[:count]]
+    return np.asarray(from_sign_and_magnitude(np.array(codes))[indices.ravel()[:count]], np.int16)

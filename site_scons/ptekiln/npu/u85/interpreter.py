@@ -160,7 +160,7 @@ class U85Interpreter(Interpreter):
             result = combine(result, self._read("IFM2", shape) - self._registers.zero_point("IFM2"))
         elif accumulator.input is AccumulatorInput.KEEP:
             if self._accumulators is None or self._accumulators.shape != shape:
-                raise UnsupportedError("it keeps the accumulators, but no operation of the same size has filled them")
+                raise NpuError("it keeps the accumulators, but no operation of the same size has filled them")
             result = combine(result, self._accumulators)
         self._accumulators = result
         if not accumulator.no_output:

@@ -83,7 +83,7 @@ class U85Order(WeightOrder):
         block = block.reshape(inputs // depth, -1, taps, depth // group, self.micro_block_depth, group)
         stride = (1, 1) if self.filter.traversal is Traversal.DEPTH_FIRST else self.filter.stride
         places = _tap_places(sub_kernel, stride, self.tap_group, self.tap_gap)
-        return block.transpose(2, 0, 3, 5, 1, 4).reshape(shape)[places]
+        return np.asarray(block.transpose(2, 0, 3, 5, 1, 4).reshape(shape)[places], np.int16)
 
     def merge(self, shares: Sequence[Weights]) -> Weights:
         """The decoders' outputs, in the order that one decoder would give them."""

@@ -1,0 +1,186 @@
+"""Graphs that Vela compiles wrongly. The simulator obeys the stream: once that is mended, it agrees with TOSA."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from npu.graphs import PROPAGATE
+from npu.programs import TARGET, U85, compile_graph
+from npu.streams import REGISTERS, as_payload, assemble
+from ptekiln.npu import NpuError
+from ptekiln.npu.commands import decode
+from ptekiln.npu.opcodes import Op, Reg
+from ptekiln.npu.u55.fields import OfmPrecision
+from ptekiln.target import TARGETS
+
+KERNELS = (Op.CONV, Op.DEPTHWISE, Op.POOL, Op.ELEMENTWISE)
+
+
+def overriding(change):
+    """A mend. `change` takes the registers that Vela gives an operation, and returns those to set instead."""
+
+    def mend(commands):
+        registers = {}
+        for code, value in commands:
+            if code in KERNELS:
+                changes = {REGISTERS[name]: new for name, new in change(registers).items()}
+                yield from (*changes.items(), (code, value), *((name, registers.get(name, 0)) for name in changes))
+            else:
+                registers[code] = value
+                yield code, value
+
+    return mend
+
+
+def sliced(g, x, start, size):
+    return g.op("SLICE", x, g.dimensions(*start), g.dimensions(*size), shape=size)
+
+
+def reshaped(g, x, *shape):
+    return g.op("RESHAPE", x, g.dimensions(*shape), shape=shape)
+
+
+def wide_table(g, x):
+    return g.rescale(g.table(x), 2.0**-7, "int16")
+
+
+def truncating_shift(g):
+    values, amounts = g.input((5, 7), "int32"), g.input((5, 7), "int32", (0, 31))
+    return g.op("ARITHMETIC_RIGHT_SHIFT", values, amounts, round=False)
+
+
+@overriding
+def truncate(registers):
+    return {"OFM_PRECISION": registers[Reg.OFM_PRECISION] | OfmPrecision.of(rounding=1).value}
+
+
+def transposed_convolution_of_a_slice(g):
+    return g.transposed_conv(sliced(g, g.input((1, 6, 6, 8)), (0, 1, 1, 2), (1, 4, 4, 4)), 4, (2, 2), (1, 1))
+
+
+def dilated_convolution_of_a_slice(g):
+    x = sliced(g, g.input((1, 8, 8, 12)), (0, 0, 0, 6), (1, 8, 8, 6))
+    return g.conv(x, 6, (3, 3), pad=(3, 3, 3, 3), dilation=(3, 3))
+
+
+@overriding
+def pad_evenly(_registers):
+    return {f"IFM_PAD_{side}": 1 for side in ("TOP", "LEFT", "BOTTOM", "RIGHT")}
+
+
+def deep_depthwise_with_a_long_stride(g):
+    return g.conv(g.input((1, 4, 13, 131), "int16"), None, (3, 2), (4, 2), (1, 2, 0, 1))
+
+
+@overriding
+def read_the_last_channels(registers):
+    return {"IFM_BASE0": registers[Reg.IFM_BASE0] + 2 * 128} if registers[Reg.OFM_DEPTH_M1] == 2 else {}
+
+
+def reshaped_minimum(g):
+    return reshaped(g, g.op("REDUCE_MIN", g.input((2, 6, 10)), shape=(2, 1, 10), axis=1, nan=PROPAGATE), 2, 10)
+
+
+@overriding
+def read_both_rows(registers):
+    return {"IFM2_BROADCAST": 0, "IFM2_WIDTH0_M1": 1} if registers[Reg.IFM2_BROADCAST] == 2 else {}
+
+
+def two_wide_tables_in_a_chain(g):
+    gate, other = wide_table(g, g.input((1, 2, 16, 19), "int16")), g.input((1, 2, 16, 19), "int16")
+    product = g.mul(g.rescale(gate, 1.0, "int32"), g.rescale(other, 1.0, "int32"))
+    return wide_table(g, g.rescale(product, 2.0**-15, "int16"))
+
+
+def load_the_second_table_later(commands):
+    second = max(index for index, (code, _) in enumerate(commands) if code == Op.DMA_START)
+    pool = next(index for index, (code, _) in enumerate(commands) if code == Op.POOL)
+    commands.insert(pool, commands.pop(second))
+    return commands
+
+
+def selection_from_a_tensor_that_is_also_reshaped(g):
+    x = g.input((2, 6, 10))
+    chosen = g.op("SELECT", g.input((2, 6, 10), "bool"), g.input((2, 6, 10)), x, dtype="int8")
+    return [chosen, g.table(reshaped(g, x, 12, 10, 1))]
+
+
+@overriding
+def read_it_in_its_own_shape(registers):
+    if not registers.get(REGISTERS["IFM_BROADCAST"]) or registers[Reg.OFM_HEIGHT_M1] != 11:
+        return {}
+    sizes = {"OFM_HEIGHT_M1": 1, "OFM_WIDTH_M1": 5}
+    return sizes | {"IFM_BROADCAST": 0, "IFM_STRIDE_Y": 60, "IFM_STRIDE_X": 10}
+
+
+@pytest.mark.parametrize(
+    ("build", "target", "mend"),
+    [
+        (truncating_shift, TARGET, truncate),
+        (transposed_convolution_of_a_slice, TARGET, pad_evenly),
+        (transposed_convolution_of_a_slice, U85, pad_evenly),
+        (reshaped_minimum, TARGET, read_both_rows),
+        (deep_depthwise_with_a_long_stride, U85, read_the_last_channels),
+        (two_wide_tables_in_a_chain, U85, load_the_second_table_later),
+        (selection_from_a_tensor_that_is_also_reshaped, U85, read_it_in_its_own_shape),
+    ],
+)
+def test_a_mended_stream_gives_the_reference_outputs(build, target, mend):
+    program = compile_graph(build, target)
+    with pytest.raises(AssertionError, match="not equal"):
+        program.check(program.run())
+    stream = assemble(*mend([(command.code, command.value) for command in decode(program.stream)]))
+    program.check(replace(program, payload=as_payload(stream, target)).run())
+
+
+@pytest.mark.parametrize("target", [TARGET, U85])
+def test_a_slice_takes_a_dilated_convolution_its_leading_padding(target):
+    program = compile_graph(dilated_convolution_of_a_slice, target)
+    assert set(program.written(Reg.IFM_PAD_TOP)) == set(program.written(Reg.IFM_PAD_LEFT)) == {0}
+    with pytest.raises(AssertionError, match="not equal"):
+        program.check(program.run())
+
+
+def test_a_clamp_moves_ahead_of_a_table_and_a_reverse():
+    def reversed_table(g, x):
+        return g.op("REVERSE", wide_table(g, x), axis=2)
+
+    shape, limits = (1, 9, 8, 12), (-9000, 20000)
+    last = compile_graph(
+        lambda g: g.clamp(reversed_table(g, g.input(shape, "int16")), *limits), TARGETS["ethos-u85-128"]
+    )
+    first = compile_graph(lambda g: reversed_table(g, g.clamp(g.input(shape, "int16"), *limits)))
+    assert not np.array_equal(last.expected, first.expected)
+    replace(last, expected=first.expected).check(last.run())
+
+
+def transposed_constant(g):
+    constant = g.transpose(g.constant(g.random.integers(-128, 128, (1, 4, 6, 6)), "int8"), 0, 2, 3, 1)
+    return g.mul(constant, g.input((1, 6, 6, 4)))
+
+
+def padded_average_into_a_concatenation(g):
+    average = g.average_pool(g.input((1, 1, 11, 1)), (1, 9), (1, 1), (0, 0, 4, 0))
+    return g.op("CONCAT", average, g.input((1, 1, 7, 1)), shape=(1, 1, 7, 2), axis=3)
+
+
+def wide_convolution_with_a_long_stride(g):
+    return g.conv(g.input((1, 12, 9, 6)), 124, (6, 2), (5, 1), (1, 3, 0, 0), (2, 1))
+
+
+@pytest.mark.parametrize(
+    ("build", "target", "message"),
+    [
+        (transposed_constant, TARGET, r"writes the OFM .* of region 0 \(weights\), which is read-only"),
+        (padded_average_into_a_concatenation, U85, r"writes the OFM \(52 bytes\) .* which has 32 bytes"),
+        (
+            wide_convolution_with_a_long_stride,
+            replace(TARGETS["ethos-u85-1024"], memory_mode="Shared_Sram"),
+            "keeps the accumulators, but no operation of the same size",
+        ),
+    ],
+)
+def test_a_stream_that_cannot_run_is_refused(build, target, message):
+    with pytest.raises(NpuError, match=message):
+        compile_graph(build, target).run()
