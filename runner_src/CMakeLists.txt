@@ -39,5 +39,7 @@ if(KILN_CPU AND CMAKE_BUILD_TYPE MATCHES "^(Address|Undefined)Sanitizer$")
   string(TOLOWER "sanitizers/${CMAKE_MATCH_1}.c" sanitizer)
   target_sources(kiln PRIVATE ${sanitizer})
   # A check must not check itself, and neither must the console that it reports on.
-  set_source_files_properties(${sanitizer} platform/uart.c runner/print.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+  set_source_files_properties(${sanitizer} platform/uart.c runner/print.c PROPERTIES COMPILE_OPTIONS
+    "--param=asan-instrument-reads=0;--param=asan-instrument-writes=0;--param=asan-stack=0;--param=asan-globals=0"
+  )
 endif()

@@ -14,7 +14,7 @@ struct kiln_call {
 };
 
 /* Begins a kernel in a file of the user's own. The build finds it there by this name. */
-#define KILN_KERNEL(function, operator_name) bool function(kiln_call *call)
+#define KILN_OPERATOR(function, operator_name) bool function(kiln_call *call)
 
 typedef enum {
     KILN_IS_NONE,

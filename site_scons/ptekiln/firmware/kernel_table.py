@@ -13,7 +13,7 @@ from ptekiln.firmware.kernels import KERNELS, select_kernels
 from ptekiln.program.needs import Needs
 
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
-_DEFINITION = re.compile(r'\bKILN_KERNEL\s*\(\s*(\w+)\s*,\s*"((\w+::\w+)(?:\.(\w+))?)"\s*\)', re.ASCII)
+_DEFINITION = re.compile(r'\bKILN_OPERATOR\s*\(\s*(\w+)\s*,\s*"((\w+::\w+)(?:\.(\w+))?)"\s*\)', re.ASCII)
 
 
 class Entry(NamedTuple):
@@ -48,7 +48,7 @@ def _read_definitions(sources: Sequence[Path]) -> dict[str, Entry]:
                 raise KilnError(f"{short_path(source)} defines a second kernel for {operator}", "keep one")
             found[operator] = Entry(name, overload, function)
     if sources and not found:
-        example = 'begin each as: KILN_KERNEL(my_erf, "aten::erf.out") { ... }'
+        example = 'begin each as: KILN_OPERATOR(my_erf, "aten::erf.out") { ... }'
         raise KilnError(f"kernels: no kernel is defined in {', '.join(map(short_path, sources))}", example)
     return found
 
