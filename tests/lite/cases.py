@@ -46,7 +46,7 @@ def pair(dtypes=NUMBERS, wild=True, keywords=lambda d: {}):
 
 
 def alpha(d):
-    return {"alpha": d.choice([1, 1, 3, -2, 0.3])}
+    return {"alpha": 1 if d.tame else d.choice([1, 1, 3, -2, 0.3])}
 
 
 def mode(d):
@@ -260,7 +260,7 @@ case("arange.start_out", lambda d: [d.scalar(), d.randint(-20, 20), d.choice([1,
 @case("cat")
 def cat(d):
     x = d.tensor(ALL, d.shape(least=1))
-    dim, dtypes = d.dim(x), [x.dtype] if d.flag() else NUMBERS
+    dim, dtypes = d.dim(x), [x.dtype] if d.tame or d.flag() else NUMBERS
     pieces = [d.tensor(dtypes, resized(x, dim, d.randint(0, 3))) for _ in range(d.randint(0, 3))]
     return [[x, *pieces, *[d.like(x, [0])] * d.flag()], dim]
 
@@ -322,8 +322,8 @@ def per_tensor(d, dtype):
 
 def per_channel(d, x, dtype):
     axis = d.randrange(x.dim())
-    scales = (d.floats(x.size(axis)).abs() / 50 + 1e-3).to(d.choice([torch.float32, torch.float64]))
-    return [scales, d.indices([x.size(axis)], 100), axis, *limits(dtype)]
+    scales = (d.floats(x.size(axis)).abs() / 50 + 1e-3).to(torch.float64 if d.tame or d.flag() else torch.float32)
+    return [scales, d.indices([x.size(axis)], 100, INDICES[:1] if d.tame else INDICES), axis, *limits(dtype)]
 
 
 STORED_LEVELS = (*LEVELS, INDICES[1])

@@ -16,6 +16,12 @@ _SPECIAL = (0.0, -0.0, 0.5, 1.5, -2.5, 1.0, 1e-40, 65520.0, 6e-8, math.inf, -mat
 
 
 class Draw(random.Random):
+    """A tame one leaves out the corners: empty tensors, negative dims and integers, mixed types, wild values."""
+
+    def __init__(self, seed, tame=False):
+        super().__init__(seed)
+        self.tame = tame
+
     def flag(self):
         return self.random() < 0.5
 
@@ -28,7 +34,7 @@ class Draw(random.Random):
     def shape(self, least=0, most=8, empty=True):
         rank = self.randint(least, most) if self.flag() else min(max(self.randint(1, 4), least), most)
         sizes = self.ints(rank, 1, 5 if rank < 5 else 2)
-        if sizes and empty and self.random() < 0.1:
+        if sizes and empty and not self.tame and self.random() < 0.1:
             sizes[self.randrange(rank)] = 0
         return sizes
 
@@ -38,19 +44,21 @@ class Draw(random.Random):
 
     def dim(self, tensor, extra=0):
         rank = max(tensor.dim() + extra, 1)
-        return self.randrange(-rank, rank)
+        return self.randrange(0 if self.tame else -rank, rank)
 
     def dims(self, tensor):
         axes = self.sample(range(tensor.dim()), self.randint(0, tensor.dim()))
         return [axis - self.flag() * tensor.dim() for axis in axes]
 
     def scalar(self):
+        if self.tame:
+            return self.choice([1, 2, 3, self.uniform(0.1, 3)])
         return self.choice([self.randint(-3, 4), self.randint(-3, 4), self.uniform(-3, 3), 0.5, 2.0, self.flag()])
 
     def tensor(self, dtypes=FLOAT, shape=None, wild=False):
         """A wild one has infinities, NaNs and ties, or integers of the whole range."""
         dtype, shape = self.choice(dtypes), self.shape() if shape is None else shape
-        wild = wild and self.flag()
+        wild = wild and not self.tame and self.flag()
         if dtype.is_floating_point:
             values = [
                 self.choice(_SPECIAL) if wild and self.random() < 0.3 else self.gauss(0, 2)
@@ -60,7 +68,9 @@ class Draw(random.Random):
             values = self.ints(math.prod(shape), 0, 1)
         else:
             limits = torch.iinfo(dtype)
-            values = self.ints(math.prod(shape), *((limits.min, limits.max) if wild else (max(limits.min, -6), 6)))
+            values = self.ints(
+                math.prod(shape), *((limits.min, limits.max) if wild else (1 if self.tame else max(limits.min, -6), 6))
+            )
         return torch.tensor(values, dtype=dtype).reshape(shape)
 
     def floats(self, *shape):
@@ -70,7 +80,7 @@ class Draw(random.Random):
         return self.tensor([tensor.dtype], tensor.shape if shape is None else shape)
 
     def operands(self, count, dtypes, wild=True):
-        shape, dtypes = self.shape(), dtypes if self.flag() else [self.choice(dtypes)]
+        shape, dtypes = self.shape(), dtypes if self.flag() and not self.tame else [self.choice(dtypes)]
         return [self.tensor(dtypes, self.narrower(shape), wild) for _ in range(count)]
 
     def indices(self, shape, size, dtypes=INDICES, from_end=False):

@@ -8,7 +8,7 @@ from ptekiln.arrays import from_memory, to_memory
 from ptekiln.firmware.kernels import KERNELS, select_kernels
 from ptekiln.program.assemble import measure
 
-_FLAGS = "-std=c99 -pedantic -Wall -Wextra -Werror -Og -ffp-contract=off -fno-sanitize-recover=all"
+_FLAGS = "-std=c99 -pedantic -Wall -Wextra -Werror -O0 -ffp-contract=off -fno-sanitize-recover=all"
 _SANITIZERS = "-fsanitize=address,undefined,float-cast-overflow -Wl,--wrap=kiln_listed_tensor"
 
 
@@ -41,10 +41,9 @@ class Host:
         needs = measure(program)
         select_kernels("the program", needs)
         stdin = b"".join(to_memory(x.numpy(), spec) for x, spec in zip(inputs, needs.inputs, strict=True))
-        executions = steps.count("x")
-        data = self.output(program, needs.arena_size, needs.scratch_size, "run", steps, stdin=stdin * executions)
+        data = self.output(program, needs.arena_size, needs.scratch_size, "run", steps, stdin=stdin)
         outputs = []
-        for spec in needs.outputs * executions:
+        for spec in needs.outputs * steps.count("x"):
             outputs.append(from_memory(data[: spec.size], spec))
             data = data[spec.size :]
         return outputs

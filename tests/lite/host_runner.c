@@ -1,8 +1,7 @@
 /* lite on the host, for the sanitizers. Every buffer is a heap block of exactly its size, and in the arena only the
- * tensors that have been asked for may be touched.
+ * tensors that have been asked for may be touched. The inputs come from stdin.
  *
- *   host_runner PROGRAM ARENA_SIZE SCRATCH_SIZE run STEPS     a step is x to execute or r to reset the state;
- *                                                             inputs on stdin, outputs on stdout
+ *   host_runner PROGRAM ARENA_SIZE SCRATCH_SIZE run STEPS     x executes and prints the outputs, r resets the state
  *   host_runner PROGRAM ARENA_SIZE SCRATCH_SIZE damage ROUNDS runs damaged copies, and prints how many were refused
  *   host_runner PROGRAM ARENA_SIZE SCRATCH_SIZE truncate 1    the same for every shorter length
  */
@@ -15,6 +14,8 @@
 #include "runtime/values.h"
 
 extern const kiln_kernel kernel_table[];
+
+static uint8_t inputs[1 << 22];
 
 kiln_tensor __real_kiln_listed_tensor(kiln_method *method, kiln_fb_vector list, uint32_t index, bool writable);
 
@@ -53,18 +54,24 @@ int ethosu_invoke_v3(struct ethosu_driver *drv, const void *custom_data_ptr, con
     return 0;
 }
 
-static bool execute(kiln_method *method, bool with_io) {
+/* A damaged program may ask for more than there is. */
+static void fill(const kiln_tensor *input, size_t *offset) {
+    for (size_t i = 0; i < input->bytes; ++i) {
+        ((uint8_t *)input->data)[i] = inputs[(*offset)++ % sizeof inputs];
+    }
+}
+
+static bool execute(kiln_method *method, bool prints) {
     kiln_tensor tensor;
+    size_t offset = 0;
     ASAN_POISON_MEMORY_REGION(method->config.arena, method->config.arena_size);
     for (uint32_t index = 0; index < kiln_input_count(method) && kiln_input(method, index, &tensor); ++index) {
-        if (tensor.bytes && with_io && fread(tensor.data, 1, tensor.bytes, stdin) != tensor.bytes) {
-            exit(2);
-        }
+        fill(&tensor, &offset);
     }
     const bool succeeded = kiln_execute(method);
     for (uint32_t index = 0; index < kiln_output_count(method) && kiln_output(method, index, &tensor); ++index) {
         touch(tensor.data, tensor.bytes);
-        if (with_io) {
+        if (prints) {
             fwrite(tensor.data, 1, tensor.bytes, stdout);
         }
     }
@@ -72,10 +79,10 @@ static bool execute(kiln_method *method, bool with_io) {
     return succeeded;
 }
 
-static const char *run(const kiln_config *config, const char *steps, bool with_io) {
+static const char *run(const kiln_config *config, const char *steps, bool prints) {
     kiln_method method;
     for (bool going = kiln_load(&method, config); going && *steps; ++steps) {
-        going = *steps == 'r' ? kiln_reset_state(&method) : execute(&method, with_io);
+        going = *steps == 'r' ? kiln_reset_state(&method) : execute(&method, prints);
     }
     return method.error;
 }
@@ -118,6 +125,9 @@ int main(int argc, char **argv) {
     config.arena = malloc(config.arena_size = (size_t)atoi(argv[2]));
     config.scratch = calloc(config.scratch_size = (size_t)atoi(argv[3]), 1);
     memset(config.arena, 0xA5, config.arena_size); /* zeros would let a missing write pass */
+    if (fread(inputs, 1, sizeof inputs, stdin) == sizeof inputs) {
+        return fputs("the inputs are too large", stderr), 1;
+    }
     if (strcmp(argv[4], "run") == 0) {
         const char *error = run(&config, argv[5], true);
         return error ? fputs(error, stderr), 1 : 0;

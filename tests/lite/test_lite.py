@@ -1,21 +1,37 @@
-"""lite on the host, under AddressSanitizer and UndefinedBehaviorSanitizer, against PyTorch."""
+"""Exported programs in lite on the host, against PyTorch."""
 
-import os
-import subprocess
+import importlib
+import runpy
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
+from executorch.examples.models import MODEL_NAME_TO_MODEL
+from executorch.exir import ExecutorchBackendConfig, to_edge
+from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 
 from project import ROOT
-from ptekiln.arrays import from_memory, to_memory
-from ptekiln.frontend.arm_backend import compile_spec, lower_to_tosa
+from ptekiln.errors import KilnError
+from ptekiln.firmware.kernels import select_kernels
+from ptekiln.frontend import shortcuts
+from ptekiln.frontend.arm_backend import compile_spec, lower_to_tosa, quantize_int8
+from ptekiln.frontend.tensors import evaluate
 from ptekiln.program import pte
 from ptekiln.program.assemble import measure
 from ptekiln.program.payload import Payload, Port
 
 quantize = torch.ops.quantized_decomposed.quantize_per_tensor.default
 dequantize = torch.ops.quantized_decomposed.dequantize_per_tensor.default
+
+QUICK_MODELS = ["channels_last", "embedding_intent"]
+OTHER_MODELS = [
+    *("attention_block", "autoencoder", "big_mean", "bilinear_resize", "imu_conv1d", "kws_dscnn", "lstm_forecast"),
+    *("mbv3_block", "relu_cat", "sliced_matmul", "softmax_argmax", "stateful_stream", "tiny_resnet", "tiny_unet"),
+    *("batch_norms", "branches", "channels_last_kernels", "channels_last_weights", "integer_inputs", "made_constants"),
+    *("many_outputs", "mixed_layouts", "norms", "shared_constants", "view_chain", "audio_frontend", "mask_where"),
+    *("ds_cnn", "resnet8", "mobilenet_v1_025", "deep_autoencoder", "lstm", "conv1d"),  # ExecuTorch's examples
+]
 
 
 class Function(torch.nn.Module):
@@ -27,73 +43,75 @@ class Function(torch.nn.Module):
         return self.function(*inputs)
 
 
-@pytest.fixture(scope="module")
-def lite(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("lite")
-    sources = [ROOT / "tests/lite/host_runner.c"]
-    sources += [path for part in ("runtime", "kernels") for path in (ROOT / "runner_src" / part).glob("*.c")]
-    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -O1 -g -ffp-contract=off -fno-sanitize-recover=all"
-    compile_ = ["cc", *flags.split(), "-fsanitize=address,undefined,float-cast-overflow", f"-I{ROOT / 'runner_src'}"]
-    subprocess.run([*compile_, *sources, "-lm", "-o", folder / "lite"], check=True)
-
-    def run(program, *, arena_short=0, scratch_short=0, rounds=None, stdin=b""):
-        needs = measure(program)
-        (folder / "program.pte").write_bytes(program)
-        sizes = [needs.arena_size - arena_short, needs.scratch_size - scratch_short, *([rounds] if rounds else [])]
-        command = [folder / "lite", folder / "program.pte", *map(str, sizes)]
-        environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}  # which needs ptrace, and lite has no heap
-        return subprocess.run(command, input=stdin, capture_output=True, env=environment, timeout=120)
-
-    return run
+@pytest.fixture(scope="module", autouse=True)
+def fast_lowering():
+    with shortcuts.applied():
+        yield
 
 
-def compile_function(function, inputs, family=None):
-    return lower_to_tosa(torch.export.export(Function(function), inputs), family and compile_spec(family))
+def load_model(name):
+    if (path := ROOT / f"tests/models/{name}.py").exists():
+        definitions = runpy.run_path(path)
+        return definitions["ModelUnderTest"], definitions["ModelInputs"]
+    module, factory = MODEL_NAME_TO_MODEL[name]
+    example = getattr(importlib.import_module(f"executorch.examples.models.{module}"), factory)()
+    model, inputs = example.get_eager_model(), example.get_example_inputs()
+    # With the default statistics the signal dies out, and the output is the last layer's bias.
+    torch.optim.swa_utils.update_bn([torch.randn(4, *inputs[0].shape[1:])], model)
+    return model.eval(), inputs
 
 
-def assert_equals_pytorch(lite, function, *inputs, rtol=0):
-    program = compile_function(function, inputs)
-    needs = measure(program)
-    result = lite(program, stdin=b"".join(to_memory(x.numpy(), s) for x, s in zip(inputs, needs.inputs, strict=True)))
-    assert result.returncode == 0, result.stderr.decode()
-    data = result.stdout
-    for spec, expected in zip(needs.outputs, function(*inputs), strict=True):
-        actual, data = from_memory(data[: spec.size], spec), data[spec.size :]
-        if rtol:
-            np.testing.assert_allclose(actual, expected, rtol=rtol, atol=1e-30)
-        else:
-            np.testing.assert_array_equal(actual, expected)
+def lower_for_cpu(model, inputs):
+    """With an initial value for every mutable buffer."""
+    config = ExecutorchBackendConfig(passes=[InitializedMutableBufferPass([""])])
+    return bytes(to_edge(torch.export.export(model, inputs)).to_executorch(config).buffer)
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
+def assert_close(outputs, expected, error=1e-5):
+    for actual, wanted in zip(outputs, expected, strict=True):
+        largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0) if wanted.dtype.kind == "f" else 0
+        np.testing.assert_allclose(actual, wanted, rtol=0, atol=error * largest, strict=True)
 
 
-def test_softmax(lite):
-    def function(x, last, scalar, row):
-        along_each = [tensor.softmax(dim) for tensor in (x, last) for dim in (0, 1, 2, -1)]
-        return *along_each, scalar.softmax(0), row.softmax(0)
-
-    x = 30 * torch.randn(2, 3, 4, 5)
-    inputs = x, x.to(memory_format=torch.channels_last), torch.tensor(3.0), torch.randn(5000) + 1e3
-    assert_equals_pytorch(lite, function, *inputs, rtol=2e-6)
+@pytest.mark.parametrize("name", [*QUICK_MODELS, *(pytest.param(n, marks=pytest.mark.slow) for n in OTHER_MODELS)])
+def test_a_model_runs_in_float(lite, name):
+    model, inputs = load_model(name)
+    has_state = name == "stateful_stream"
+    program = lower_for_cpu(model, inputs) if has_state else lower_to_tosa(torch.export.export(model, inputs), None)
+    assert_close(lite.run(program, inputs), evaluate(model, inputs), error=1e-4)
 
 
-def test_add_broadcasts(lite):
-    constant = torch.randn(5)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", QUICK_MODELS + OTHER_MODELS)
+def test_what_the_npu_leaves_has_kernels(name):
+    model, inputs = load_model(name)
+    spec = compile_spec("ethos-u55")
+    quantized = quantize_int8(torch.export.export(model, inputs).module(check_guards=False), [inputs], spec)
+    program = lower_to_tosa(torch.export.export(quantized, inputs), spec)
+    with mock.patch.object(Payload, "unpack", return_value=Payload(b"", b"", 0, (), ())):  # Vela has not run
+        assert select_kernels(name, measure(program))
 
-    def function(x, last, column, scalar):
-        return x + last, column + x, last + column, x + scalar, column + constant, torch.add(x, column, alpha=-2)
 
-    last = torch.randn(2, 3, 4, 5).to(memory_format=torch.channels_last)
-    assert_equals_pytorch(lite, function, torch.randn(2, 3, 4, 5), last, torch.randn(3, 1, 1), torch.tensor(0.3))
+def test_common_pytorch_code_decomposes_into_kernels(lite):
+    functional = torch.nn.functional
 
+    def function(x, positions):
+        cleared = x.clone()
+        cleared[x > 1] = 0
+        cleared[:, positions] = 2.0
+        return (
+            cleared,
+            functional.softplus(x) + functional.silu(x) + functional.glu(x, 1).sum(),
+            functional.normalize(x) * x.std(-1, keepdim=True),
+            functional.pad(x, (2, 1), mode="reflect").roll(1, 2).tril(),
+            functional.interpolate(x, scale_factor=2, mode="linear"),
+            functional.instance_norm(x) - functional.adaptive_max_pool1d(x, 1),
+            x.bfloat16().transpose(1, 2).float() + x.half().mT,
+        )
 
-def test_integers_wrap(lite):
-    dtypes = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
-    inputs = [torch.randint(torch.iinfo(dtype).min, torch.iinfo(dtype).max, (50,), dtype=dtype) for dtype in dtypes]
-    assert_equals_pytorch(lite, lambda *tensors: [torch.add(x, x, alpha=3) for x in tensors], *inputs)
+    inputs = torch.randn(2, 4, 6), torch.tensor([0, -1])
+    program = lower_to_tosa(torch.export.export(Function(function), inputs), None)
+    assert_close(lite.run(program, inputs), evaluate(Function(function), inputs))
 
 
 def test_quantization_gives_the_same_bits(lite):
@@ -105,32 +123,65 @@ def test_quantization_gives_the_same_bits(lite):
         return results
 
     ties = torch.cat([torch.arange(-300, 300) / 4, torch.arange(-300, 300) / 255])
-    assert_equals_pytorch(lite, function, torch.cat([ties, 20 * torch.randn(2000), torch.tensor([1e30, -1e30])]))
+    inputs = (torch.cat([ties, 20 * torch.randn(2000), torch.tensor([1e30, -1e30])]),)
+    program = lower_to_tosa(torch.export.export(Function(function), inputs), None)
+    assert_close(lite.run(program, inputs), evaluate(Function(function), inputs), error=0)
+
+
+def test_a_long_softmax_does_not_drift(lite):
+    model, inputs = torch.nn.Softmax(0), (torch.randn(5000) + 1e3,)
+    np.testing.assert_allclose(lite.run(lower_for_cpu(model, inputs), inputs), evaluate(model, inputs), rtol=2e-6)
+
+
+def test_an_operator_without_a_kernel_is_named():
+    program = lower_to_tosa(torch.export.export(Function(torch.cdist), (torch.ones(2, 3), torch.ones(4, 3))), None)
+    with pytest.raises(KilnError, match=r"lacks: aten::_cdist_forward.out\n  docs/kernels.md"):
+        select_kernels("distances", measure(program))
 
 
 @pytest.fixture(scope="module")
-def mixed_program():
-    """Every kind of instruction and of tensor that lite knows."""
+def stateful_program():
+    return lower_for_cpu(*load_model("stateful_stream"))
+
+
+def test_state_starts_from_its_initial_value_and_persists_until_it_is_reset(lite, stateful_program):
+    model, inputs = load_model("stateful_stream")
+    first, second, third = (model(*inputs).detach().numpy() for _ in range(3))
+    assert not np.allclose(first, second) and not np.allclose(second, third)
+    assert_close(lite.run(stateful_program, inputs, "xxxrxx"), [first, second, third, first, second])
+
+
+@pytest.fixture(scope="module")
+def delegating_program():
     constant, parameters = torch.randn(6), (0.1, 0, -128, 127, torch.int8)
 
     def function(x):
         levels = quantize((x + constant).softmax(1), *parameters)
         return dequantize(levels.view(6, 4).permute(1, 0).contiguous(), *parameters)
 
-    lowered = compile_function(function, (torch.randn(4, 6),), "ethos-u55")
+    lowered = lower_to_tosa(torch.export.export(Function(function), (torch.randn(4, 6),)), compile_spec("ethos-u55"))
     port = Port((1, 1, 1, 1, 4, 6), 1, offset=16, region=1)
     payload = Payload(b"COP1" * 8, b"weights", 40, (port,), (port,))
     assert len(pte.read(lowered).payloads) == 1
     return pte.replace_delegates(lowered, [payload.pack()], {})
 
 
-def test_buffers_must_have_the_planned_size(lite, mixed_program):
-    assert lite(mixed_program, stdin=bytes(96)).returncode == 0
-    assert lite(mixed_program, stdin=bytes(96), arena_short=1).stderr == b"the arena is too small"
-    assert lite(mixed_program, stdin=bytes(96), scratch_short=1).stderr == b"the NPU's scratch is too small"
+def test_buffers_must_have_the_planned_size(lite, delegating_program):
+    needs = measure(delegating_program)
+
+    def error(arena_short, scratch_short):
+        sizes = needs.arena_size - arena_short, needs.scratch_size - scratch_short
+        return lite.call(delegating_program, *sizes, "run", "x").stderr
+
+    assert error(0, 0) == b""
+    assert error(1, 0) == b"the arena is too small"
+    assert error(0, 1) == b"the NPU's scratch is too small"
 
 
-def test_a_damaged_program_never_leaves_its_buffers(lite, mixed_program):
-    result = lite(mixed_program, rounds=100_000)
-    assert result.returncode == 0, result.stderr.decode()
-    assert 20_000 < int(result.stdout) < 100_000
+@pytest.mark.parametrize("rounds", [2_000, pytest.param(100_000, marks=pytest.mark.slow)])
+def test_a_damaged_program_never_leaves_its_buffers(lite, delegating_program, stateful_program, rounds):
+    for program in (delegating_program, stateful_program):
+        needs = measure(program)
+        sizes = needs.arena_size, needs.scratch_size
+        assert rounds / 5 < int(lite.output(program, *sizes, "damage", rounds)) < rounds
+        assert int(lite.output(program, *sizes, "truncate", 1)) > len(program) / 2
