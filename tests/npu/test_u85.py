@@ -27,7 +27,7 @@ def test_outputs_equal_the_reference(build, target):
         (reorderings, Reg.OFM_PRECISION, fields.OfmPrecision, "transpose", fields.Transpose),
         (reorderings, Reg.OFM_PRECISION, fields.OfmPrecision, "reverse", fields.Reverse),
         (kept_accumulators, Reg.ACC_FORMAT, fields.AccFormat, "input", [fields.AccumulatorInput.KEEP]),
-        (extremes, Op.POOL, fields.Pool, "mode", [fields.PoolMode[name] for name in ("MIN", "ARGMAX_X", "ARGMAX_Y")]),
+        (extremes, Op.POOL, fields.Pool, "mode", [fields.PoolMode.MIN, fields.PoolMode.ARGMAX_X]),
         (gathers, Reg.DMA0_SRC_REGION, RegionSelect, "indexed", [True]),
         (gathers, Reg.DMA0_DST_REGION, RegionSelect, "indexed", [True]),
         (conditionals, U85Op.BRANCH, fields.Branch, "conditional", [False, True]),

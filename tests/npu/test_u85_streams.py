@@ -11,7 +11,7 @@ from ptekiln.npu.arithmetic import Rounding, rescale
 from ptekiln.npu.fields import RegionSelect, StrideMode
 from ptekiln.npu.opcodes import Op
 from ptekiln.npu.u85.fast_codec import decode_fast_weights
-from ptekiln.npu.u85.fields import Activation, ActivationFunction, ElementwiseMode, OfmPrecision, Scale
+from ptekiln.npu.u85.fields import Activation, ActivationFunction, ElementwiseMode, OfmPrecision, PoolMode, Scale
 
 SIGNED = {
     "IFM_PRECISION": 1,
@@ -57,6 +57,13 @@ def test_a_product_may_be_wider_than_64_bits():
     values, multiplier = [2**46 + 12345, -(2**47), 3], 2**31 - 1
     expected = [(value * multiplier + 2**49) >> 50 for value in values]
     assert list(rescale(np.array(values), multiplier, 50, Rounding.NATURAL)) == expected
+
+
+def test_an_argmax_down_the_columns():
+    rows = np.int8([[5, -3, 0, 7], [9, -4, 0, 1], [9, -2, -1, 2]])
+    shape = {"KERNEL_HEIGHT_M1": 2, "IFM_HEIGHT0_M1": 2, "IFM_STRIDE_Y": 4}
+    index = Scale.of(multiplier=1, shift=16).value
+    assert results(rows, operation=(Op.POOL, PoolMode.ARGMAX_Y), OFM_SCALE=index, **shape) == list(rows.argmax(axis=0))
 
 
 def test_a_leaky_relu_has_a_scale_for_each_side():

@@ -69,6 +69,11 @@ def pad_evenly(_registers):
     return {f"IFM_PAD_{side}": 1 for side in ("TOP", "LEFT", "BOTTOM", "RIGHT")}
 
 
+@overriding
+def start_at_the_slice(registers):
+    return {"IFM_BASE0": registers[Reg.IFM_BASE0] + registers[Reg.IFM_STRIDE_Y] + registers[Reg.IFM_STRIDE_X]}
+
+
 def deep_depthwise_with_a_long_stride(g):
     return g.conv(g.input((1, 4, 13, 131), "int16"), None, (3, 2), (4, 2), (1, 2, 0, 1))
 
@@ -119,7 +124,9 @@ def read_it_in_its_own_shape(registers):
     [
         (truncating_shift, TARGET, truncate),
         (transposed_convolution_of_a_slice, TARGET, pad_evenly),
-        (transposed_convolution_of_a_slice, U85, pad_evenly),
+        (transposed_convolution_of_a_slice, U85, start_at_the_slice),
+        (dilated_convolution_of_a_slice, TARGET, pad_evenly),
+        (dilated_convolution_of_a_slice, U85, pad_evenly),
         (reshaped_minimum, TARGET, read_both_rows),
         (deep_depthwise_with_a_long_stride, U85, read_the_last_channels),
         (two_wide_tables_in_a_chain, U85, load_the_second_table_later),
@@ -132,14 +139,6 @@ def test_a_mended_stream_gives_the_reference_outputs(build, target, mend):
         program.check(program.run())
     stream = assemble(*mend([(command.code, command.value) for command in decode(program.stream)]))
     program.check(replace(program, payload=as_payload(stream, target)).run())
-
-
-@pytest.mark.parametrize("target", [TARGET, U85])
-def test_a_slice_takes_a_dilated_convolution_its_leading_padding(target):
-    program = compile_graph(dilated_convolution_of_a_slice, target)
-    assert set(program.written(Reg.IFM_PAD_TOP)) == set(program.written(Reg.IFM_PAD_LEFT)) == {0}
-    with pytest.raises(AssertionError, match="not equal"):
-        program.check(program.run())
 
 
 def test_a_clamp_moves_ahead_of_a_table_and_a_reverse():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from npu.graphs import PROPAGATE
+from npu.graphs import DTYPES, PROPAGATE
 
 SAME = (1, 1, 1, 1)
 
@@ -42,7 +42,7 @@ def bitwise(g):
             g.op("LOGICAL_LEFT_SHIFT", a, amount),
             g.op("LOGICAL_RIGHT_SHIFT", a, amount),
         ]
-        outputs += [g.op("ARITHMETIC_RIGHT_SHIFT", a, amount, round=True)]
+        outputs += [g.op("ARITHMETIC_RIGHT_SHIFT", a, amount, round=rounds) for rounds in (True, False)]
     return outputs
 
 
@@ -95,7 +95,8 @@ def reorderings(g):
     orders = [(2, 1, 3), (1, 3, 2), (2, 3, 1), (3, 1, 2), (3, 2, 1)]
     return [
         *(g.transpose(g.conv(x, 21), 0, *order) for order in orders),
-        *(g.op("REVERSE", g.conv(x, 37), axis=axis) for axis in (1, 2, 3)),
+        *(g.op("REVERSE", g.conv(x, 37), axis=axis) for axis in (1, 2)),
+        g.op("REVERSE", x, axis=3),
         g.conv(g.transpose(g.conv(x, 21), 0, 3, 1, 2), 8),
         g.transpose(g.input((2, 3, 4, 5), "int32"), 3, 1, 0, 2),
         g.op("REVERSE", g.input((3, 21), "int32"), axis=1),
@@ -125,6 +126,21 @@ def matmuls(g):
         g.rescale(product("int8", "int32", (4, -9), 33, 70, 150), 2.0**-10 * 0.7, "int8", zero_out=3),
         g.rescale(product("int16", "int48", (0, 0), 5, 19, 7), 2.0**-17 * 0.7, "int16"),
     ]
+
+
+def weights_as_inputs(g):
+    """Vela loads the bias into the accumulators, then adds a matmul for each tap."""
+
+    def convolution(dtype, accumulator, zero):
+        operands = g.input((1, 4, 6, 5), dtype), g.input((7, 3, 3, 5)), g.constant(np.arange(7) * 999, accumulator)
+        zeros = g.constant(zero, dtype), g.constant(0, "int8")
+        attributes = {"pad": list(SAME), "stride": [1, 1], "dilation": [1, 1], "local_bound": False}
+        sums = g.op(
+            "CONV2D", *operands, *zeros, shape=(1, 4, 6, 7), dtype=accumulator, **attributes, acc=DTYPES[accumulator]
+        )
+        return g.rescale(sums, 0.7 * 2.0**-10, dtype)
+
+    return [convolution("int8", "int32", 3), convolution("int16", "int48", 0)]
 
 
 def kept_accumulators(g):
@@ -168,5 +184,5 @@ def loop(g):
 
 U85_GRAPHS = [
     *(comparisons, selections, bitwise, wide_arithmetic, casts, extremes, gathers, reorderings, scalings),
-    *(matmuls, kept_accumulators, chains, conditionals, loop),
+    *(matmuls, weights_as_inputs, kept_accumulators, chains, conditionals, loop),
 ]

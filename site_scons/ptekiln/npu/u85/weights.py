@@ -87,7 +87,8 @@ class U85Order(WeightOrder):
 
     def merge(self, shares: Sequence[Weights]) -> Weights:
         """The decoders' outputs, in the order that one decoder would give them."""
-        return np.stack([share.reshape(-1, CHANNEL_RUN * self.ifm_group) for share in shares], axis=1).ravel()
+        runs: Weights = np.stack([share.reshape(-1, CHANNEL_RUN * self.ifm_group) for share in shares], axis=1)
+        return runs.ravel()
 
 
 @functools.lru_cache(maxsize=CACHED_KERNELS)
