@@ -8,6 +8,8 @@ from collections import OrderedDict
 import torch
 from torch import nn
 
+from ptekiln.images import imagenet_preprocessing
+
 # Expansion, output channels, blocks, stride of the first block.
 STAGES = [(1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1), (6, 160, 3, 2), (6, 320, 1, 1)]
 
@@ -60,3 +62,4 @@ def mobilenet_v2() -> nn.Module:
 ModelUnderTest = mobilenet_v2().eval()
 ModelInputs = (torch.randn(1, 3, 224, 224),)
 ModelWeights = "hf:timm/mobilenetv2_100.ra_in1k"
+ModelPreprocess = imagenet_preprocessing

@@ -8,6 +8,8 @@ from collections import OrderedDict
 import torch
 from torch import nn
 
+from ptekiln.images import imagenet_preprocessing
+
 
 class Block(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
@@ -49,3 +51,4 @@ def resnet18() -> nn.Module:
 ModelUnderTest = resnet18().eval()
 ModelInputs = (torch.randn(1, 3, 224, 224),)
 ModelWeights = "hf:timm/resnet18.a1_in1k"
+ModelPreprocess = imagenet_preprocessing

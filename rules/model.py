@@ -1,34 +1,38 @@
 """`env.Model`: a PyTorch model, captured."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from SCons.Node.FS import File
 
+from ptekiln import model_forms
 from ptekiln.errors import KilnError, choose
-from ptekiln.files import PACKAGE, short_path, walk
+from ptekiln.files import walk
 from ptekiln.freshness.cache import Cache
-from ptekiln.rules import arguments
+from ptekiln.rules import arguments, tensors
 from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.stage import graph, stage
 from ptekiln.rules.workspace import Workspace, require_build_folder, require_folder, worker_by_default
+from ptekiln.tensor_forms import Literal
 from ptekiln.weights_source import named_source
 
-TENSOR_SUFFIXES = (".npy", ".npz")
-_WEIGHT_SUFFIXES = (".pt", ".pth", ".safetensors")
+_WEIGHT_SUFFIXES = (".pt", ".pth", ".safetensors", ".ckpt", ".bin", ".tar")
 
 
 @dataclass(frozen=True)
 class Model(Nodes):
     name: str
+    _source: File | str
     _digests: list[File]
     _names_digest: File
     _exported: File
     _provenance: File
     _input_names: File
+    _input_specs: File
+    _preprocessing: File
     _calibration: list[list[File]]
     _workspace: Workspace
     _choices: tuple[object, ...]
@@ -37,16 +41,13 @@ class Model(Nodes):
         return self._digests
 
 
-def builtin_models() -> list[str]:
-    return sorted(path.stem for path in (PACKAGE / "models").glob("*.py"))
-
-
 def declare_model(
     env: Any,
     model: PathLike,
     *,
     weights: PathLike | None = None,
-    calibration: PathLike | Sequence[PathLike] | None = None,
+    model_input: tensors.Tensors = None,
+    calibration: tensors.Tensors = None,
     depends: PathLike | Sequence[PathLike] | None = None,
     build_dir: PathLike = "build",
     cache: PathLike | None = None,
@@ -54,26 +55,33 @@ def declare_model(
 ) -> Model:
     choices: list[object] = []
     if isinstance(model, str) and arguments.is_bare_name(model):
-        source = arguments.shipped("models", f"{_builtin(model)}.py")
+        source = _named(model)
     else:
-        source = arguments.source_file("model", model, [".py"])
+        if isinstance(model, str | Path):
+            model_forms.refuse_foreign(Path(model))
+        source = _file("model", model, model_forms.SUFFIXES)
         choices.append(source)
-    name = arguments.plain_name(Path(source.name).stem)
+    name = source if isinstance(source, str) else arguments.plain_name(Path(source.name).stem)
 
     named = named_source(weights) if isinstance(weights, str) else None
-    weights_file = arguments.source_file("weights", weights, _WEIGHT_SUFFIXES) if weights and not named else None
+    weights_file = _file("weights", weights, _WEIGHT_SUFFIXES) if weights and not named else None
     choices += filter(None, [named, weights_file])
     declared = [file for entry in arguments.listed(depends) for file in _files_in(entry)]
     choices += _as_choices("depends", depends)
+    examples = [
+        item if isinstance(item, Literal) else tensors.files_of("model_input", item)[0]
+        for item in tensors.items(model_input)
+    ]
+    choices += tensors.as_choices("model_input", model_input)
 
     workspace = _workspace(build_dir, cache, worker)
     folder = workspace.root.Dir("captured").Dir(arguments.variant(name, choices))
-    *digests, names_digest, exported, provenance, input_names, _ = stage(
+    *digests, names_digest, exported, provenance, input_names, input_specs, preprocessing, _ = stage(
         workspace,
         "CAPTURE",
         name,
         "frontend.capture:capture",
-        inputs={"source": source} | ({"weights": weights_file} if weights_file else {}),
+        inputs={"source": source, "model_input": examples} | ({"weights": weights_file} if weights_file else {}),
         also_reads=declared,
         settings={} if weights_file else {"weights": named},
         outputs={
@@ -81,20 +89,32 @@ def declare_model(
             "exported": folder.File("exported.pt2"),
             "provenance": folder.File("weights.json"),
             "input_names": folder.File("input_names.json"),
+            "input_specs": folder.File("input_specs.json"),
+            "preprocessing": folder.File("preprocessing.digest"),
             "discovered": folder.File("discovered.json"),
         },
-        packages=["torch", "numpy"],
+        packages=["torch", "numpy", "pillow", "executorch"],
     )
-    samples = [_samples(entry) for entry in arguments.listed(calibration)]
-    choices += _as_choices("calibration", calibration)
-    return Model(name, digests, names_digest, exported, provenance, input_names, samples, workspace, tuple(choices))
+    choices += tensors.as_choices("calibration", calibration)
+    captured = (digests, names_digest, exported, provenance, input_names, input_specs, preprocessing)
+    result = Model(name, source, *captured, [], workspace, tuple(choices))
+    return replace(result, _calibration=tensors.tensor_sources(result, "calibration", calibration))
 
 
-def _builtin(name: str) -> str:
+def _named(name: str) -> File | str:
+    """Our own file, or the name under which ExecuTorch makes the model."""
+    names = model_forms.builtin_models()
     try:
-        return choose("model", name, builtin_models())
+        chosen = choose("model", name, names if name.lower() in names else names + model_forms.executorch_models())
     except KilnError as error:
-        raise KilnError(str(error), "or give a .py file that defines ModelUnderTest and ModelInputs") from None
+        raise KilnError(str(error), f"or give a file ending in {', '.join(model_forms.SUFFIXES)}") from None
+    return arguments.shipped("models", f"{chosen}.py") if chosen in names else chosen
+
+
+def _file(variable: str, name: PathLike, suffixes: Sequence[str]) -> File:
+    file = arguments.source_file(variable, name, suffixes)
+    tensors.require_small(variable, Path(file.abspath), [file])
+    return file
 
 
 def _workspace(build_dir: PathLike, cache: PathLike | None, worker: object) -> Workspace:
@@ -117,14 +137,3 @@ def _files_in(entry: PathLike) -> list[File]:
     folder = arguments.location(entry)
     paths: Sequence[PathLike] = [path for path in walk(folder) if path.is_file()] if folder.is_dir() else [entry]
     return [arguments.source_file("depends", path) for path in paths]
-
-
-def _samples(entry: PathLike) -> list[File]:
-    folder = arguments.location(entry)
-    if not folder.is_dir():
-        return [arguments.source_file("calibration", entry, TENSOR_SUFFIXES)]
-    # A leading dot marks what a file manager or an editor left behind.
-    paths = [p for p in sorted(folder.iterdir()) if p.suffix.lower() in TENSOR_SUFFIXES and not p.name.startswith(".")]
-    if not paths:
-        raise KilnError(f"calibration: {short_path(folder)} holds no {' or '.join(TENSOR_SUFFIXES)} file")
-    return [arguments.source_file("calibration", path, TENSOR_SUFFIXES) for path in paths]

@@ -1,123 +1,147 @@
-"""Tensors from the user's `.npy` and `.npz` files, fitted to the model's inputs."""
+"""The user's tensors, bound to the model's inputs and fitted to their shapes and types."""
 
-import zipfile
-import zlib
+import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from ptekiln.arrays import Array
+from ptekiln.arrays import Array, from_memory
 from ptekiln.errors import KilnError
-from ptekiln.files import short_path
+from ptekiln.tensor_files import RAW, Group, Stored, read_groups
+from ptekiln.tensor_forms import MAX_SAMPLES, require_size
 from ptekiln.tensor_spec import TensorSpec
 from ptekiln.units import count
 
-_NUMPY_MAGICS = (b"\x93NUMPY", b"PK")
-
-
-class _Named(NamedTuple):
-    origin: str
-    array: Array
+_IMAGE_KEY = "pixel_values"  # as Hugging Face's processors name the image, among other tensors
 
 
 def read_inputs(paths: Sequence[Path], specs: Sequence[TensorSpec], names: Sequence[str] = ()) -> list[Array]:
-    """One array for each input."""
-    arrays = [named for path in paths for named in _read(path, names)]
-    if len(arrays) != len(specs):
-        raise _wrong_count("input", len(arrays), specs)
-    inputs = []
-    for index, (named, spec) in enumerate(zip(arrays, specs, strict=True)):
-        stack = _as_stack(named, spec, index)
-        if len(stack) != 1:
-            raise KilnError(f"{named.origin} holds {len(stack)} samples of {spec}, and a run takes one")
-        inputs.append(_convert(named.origin, stack[0], spec))
-    return inputs
+    (sample,) = read_calibration([[path] for path in paths], specs, names, "input")
+    return sample
 
 
 def read_calibration(
-    sources: Sequence[Sequence[Path]], specs: Sequence[TensorSpec], names: Sequence[str] = ()
+    sources: Sequence[Sequence[Path]],
+    specs: Sequence[TensorSpec],
+    names: Sequence[str] = (),
+    variable: str = "calibration",
 ) -> list[list[Array]]:
     """Samples, each with an array for every input. A source is one file, or the files of one folder."""
-    columns: list[list[_Named]] = [[] for _ in specs]
-    by_source = [[_read(path, names) for path in source] for source in sources]
-    for source_index, source in enumerate(by_source):
-        for arrays in source:
-            if len(specs) == 1:
-                columns[0] += arrays
-            elif len(arrays) == len(specs):
-                for column, named in zip(columns, arrays, strict=True):
-                    column.append(named)
-            elif len(sources) == len(specs):
-                columns[source_index] += arrays
-            else:
-                raise _wrong_count("calibration", max(len(sources), len(arrays)), specs)
-    samples = [
-        [_convert(named.origin, sample, spec) for named in column for sample in _as_stack(named, spec, index)]
-        for index, (column, spec) in enumerate(zip(columns, specs, strict=True))
+    groups = [[group for path in source for group in read_groups(path)] for source in sources]
+    stacks = [
+        [(stored.origin, as_stack(stored, spec, index)) for stored in column]
+        for index, (column, spec) in enumerate(zip(_columns(groups, specs, names, variable), specs, strict=True))
     ]
-    lengths = [len(column) for column in samples]
+    lengths = [sum(len(stack) for _, stack in column) for column in stacks]
     if 0 in lengths or len(set(lengths)) > 1:
         raise KilnError(
-            f"calibration holds {', '.join(map(str, lengths))} samples for the model's {count(len(specs), 'input')}",
+            f"{variable} holds {', '.join(map(str, lengths))} samples for the model's {count(len(specs), 'input')}",
             "give each input the same number of samples, and at least one",
         )
+    if lengths[0] > MAX_SAMPLES:
+        raise KilnError(f"{variable} holds {lengths[0]:,} samples, and the limit is {MAX_SAMPLES:,}", "give fewer")
+    require_size(f"{variable}, with {count(lengths[0], 'sample')},", lengths[0] * sum(spec.size for spec in specs))
+    samples = [
+        [sample for origin, stack in column for sample in _convert(origin, stack, spec)]
+        for column, spec in zip(stacks, specs, strict=True)
+    ]
     return [list(sample) for sample in zip(*samples, strict=True)]
 
 
-def _read(path: Path, input_names: Sequence[str]) -> list[_Named]:
-    """Arrays that are named after the model's arguments come in their order, and any others in the file's."""
-    name = short_path(path)
-    with path.open("rb") as file:
-        if not file.read(6).startswith(_NUMPY_MAGICS):
-            raise KilnError(f"{name} is not a NumPy file", "save the tensor with numpy.save")
-    try:
-        loaded = np.load(path, mmap_mode="r")  # mapped, so that a huge file of the wrong shape is refused at once
-        if isinstance(loaded, np.ndarray):
-            return [_Named(name, loaded)]
-        with loaded:
-            keys = input_names if sorted(input_names) == sorted(loaded.files) else loaded.files
-            return [_Named(f"{name}[{key}]", np.asarray(loaded[key])) for key in keys]
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise KilnError(f"cannot read {name}: {error}", "save a plain numeric array with numpy.save") from None
+def bind(group: Group, inputs: int, names: Sequence[str]) -> Group | None:
+    """One tensor for each input, or None. Those that are named after an input go to it, and the rest go in order."""
+    named: dict[int, int] = {}
+    for position, stored in enumerate(group):
+        if (index := _input_named(stored.key, names)) is not None:
+            named.setdefault(index, position)
+    if len(group) != inputs and len(named) != inputs:
+        return None
+    others = (position for position in range(len(group)) if position not in named.values())
+    return [group[named[index] if index in named else next(others)] for index in range(inputs)]
 
 
-def _as_stack(named: _Named, spec: TensorSpec, index: int) -> Array:
-    """Samples along a new first axis. A sample may lack the input's batch axis of one."""
-    shape = named.array.shape
-    sample_shapes = [spec.shape, spec.shape[1:]] if spec.shape[:1] == (1,) else [spec.shape]
-    if shape in sample_shapes:
-        return named.array.reshape(1, *spec.shape)
-    if shape[1:] in sample_shapes:
-        return named.array.reshape(shape[0], *spec.shape)
+def as_stack(stored: Stored, spec: TensorSpec, index: int) -> Array:
+    """Samples along a new first axis. A sample may lack a batch axis of one, and may be in the input's dim order."""
+    if stored.array.dtype == RAW:
+        if stored.array.size != spec.size:
+            raise KilnError(
+                f"{stored.origin} has {count(stored.array.size, 'byte')}, and input {index} is {spec}, "
+                f"which takes {spec.size:,}",
+                f"write one sample's {spec.dtype} values, little-endian and with no header",
+            )
+        return from_memory(stored.array.tobytes(), spec)[np.newaxis]
+    shape = stored.array.shape
+    if (samples := _samples_in(shape, spec.shape)) is not None:
+        return stored.array.reshape(samples, *spec.shape)
+    if (samples := _samples_in(shape, spec.stored_shape)) is not None:
+        return stored.array.reshape(samples, *spec.stored_shape).transpose(0, *np.argsort(spec.dim_order) + 1)
     permuted = len(spec.shape) == 4 and shape[-3:] == (*spec.shape[2:], spec.shape[1])
     raise KilnError(
-        f"{named.origin} has shape {list(shape)}, and input {index} is {spec}",
+        f"{stored.origin} has shape {list(shape)}, and input {index} is {spec}",
         "move the channels first: numpy.moveaxis(array, -1, -3)" if permuted else "save it in the input's shape",
     )
 
 
-def _convert(origin: str, array: Array, spec: TensorSpec) -> Array:
-    if array.dtype.kind not in "biuf":
-        raise KilnError(f"{origin} holds {array.dtype} values, and the input is {spec}", "save a real, numeric array")
+def _columns(
+    sources: Sequence[Sequence[Group]], specs: Sequence[TensorSpec], names: Sequence[str], variable: str
+) -> list[list[Stored]]:
+    """What each input gets."""
+    if len(specs) == 1:
+        return [[stored for source in sources for group in source for stored in _without_labels(group, specs[0])]]
+    groups = [group for source in sources for group in source]
+    if len(whole := [bound for group in groups if (bound := bind(group, len(specs), names))]) == len(groups):
+        return [[group[index] for group in whole] for index in range(len(specs))]
+    if len(sources) == len(specs):
+        return [[stored for group in source for stored in group] for source in sources]
+    tensors = [stored for group in groups for stored in group]
+    if len(groups) == len(sources) and (bound := bind(tensors, len(specs), names)):
+        return [[stored] for stored in bound]
+    given = len(tensors) if len(groups) == len(sources) else max(len(sources), *map(len, groups))
+    raise KilnError(
+        f"{variable} gives {count(given, 'tensor')}, and the model takes {len(specs)}: {', '.join(map(str, specs))}",
+        f"name one file or folder for each input, in order: {variable}=a.npy,b.npy",
+    )
+
+
+def _without_labels(group: Group, spec: TensorSpec) -> Group:
+    """Data sets keep class numbers beside their samples."""
+
+    def is_labels(array: Array) -> bool:
+        return array.dtype.kind in "iub" and array.ndim <= 1 and _samples_in(array.shape, spec.shape) is None
+
+    images = [stored for stored in group if stored.key == _IMAGE_KEY]
+    return images or [stored for stored in group if not is_labels(stored.array)] or group
+
+
+def _input_named(key: str, names: Sequence[str]) -> int | None:
+    """An input's name is its argument's, followed by its keys and positions within that: `batch_image`, `state_0`."""
+    key, lowered = re.sub(r"\W", "_", key.lower()), [name.lower() for name in names]
+    if key in lowered:
+        return lowered.index(key)
+    nested = [index for index, name in enumerate(lowered) if name.endswith(f"_{key}")]
+    return nested[0] if len(nested) == 1 and key and not key.isdigit() else None
+
+
+def _samples_in(shape: tuple[int, ...], wanted: tuple[int, ...]) -> int | None:
+    forms = [wanted, wanted[1:]] if wanted[:1] == (1,) else [wanted]
+    return 1 if shape in forms else shape[0] if shape and shape[1:] in forms else None
+
+
+def _convert(origin: str, stack: Array, spec: TensorSpec) -> list[Array]:
+    if stack.dtype.kind not in "biuf":
+        raise KilnError(f"{origin} holds {stack.dtype} values, and the input is {spec}", "save a real, numeric array")
     with np.errstate(all="ignore"):
-        converted = np.array(array, dtype=spec.dtype, order="C")
+        converted = np.array(stack, dtype=spec.dtype, order="C")
     if converted.dtype.kind == "f":
         bad, problem = ~np.isfinite(converted), "NaN or infinite"
     else:
-        bad, problem = converted != array, f"not representable as {spec.dtype}"
+        bad, problem = converted != stack, f"not representable as {spec.dtype}"
     if bad.any():
-        first = np.argwhere(bad)[0].tolist()
+        sample, *place = map(int, np.unravel_index(bad.argmax(), bad.shape))
+        where = f"{place} of sample {sample}" if len(stack) > 1 else place
         raise KilnError(
-            f"{origin}: {np.count_nonzero(bad):,} of {count(array.size, 'value')} are {problem}",
-            f"the first is {array[tuple(first)]} at {first}; correct the data",
+            f"{origin}: {np.count_nonzero(bad):,} of {count(stack.size, 'value')} are {problem}",
+            f"the first is {stack[sample, *place]} at {where}; correct the data",
         )
-    return converted
-
-
-def _wrong_count(variable: str, given: int, specs: Sequence[TensorSpec]) -> KilnError:
-    return KilnError(
-        f"{variable} gives {count(given, 'tensor')}, and the model takes {len(specs)}: {', '.join(map(str, specs))}",
-        f"name one file for each input, in order: {variable}=a.npy,b.npy",
-    )
+    return [converted[sample, ...] for sample in range(len(converted))]

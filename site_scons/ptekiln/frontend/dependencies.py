@@ -1,5 +1,6 @@
 """Discover what the user's code reads: files, folder listings, links, modules, and environment variables."""
 
+import ast
 import contextlib
 import functools
 import os
@@ -18,7 +19,7 @@ import safetensors.torch
 import torch
 
 from ptekiln import files
-from ptekiln.freshness.fingerprints import EXISTS, LINK, VARIABLE, fingerprint
+from ptekiln.freshness.fingerprints import EXISTS, LINK, VARIABLE, fingerprint, of_text
 
 _SITE_PACKAGES = (*site.getsitepackages(), site.getusersitepackages())
 _LIBRARIES = (*_SITE_PACKAGES, sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib"), files.PACKAGE)
@@ -36,10 +37,19 @@ _NATIVE_READERS = [
     (torch.jit, "load"),
 ]
 _get_cached_code = SourceFileLoader.get_code
+_watchers: list["Dependencies"] = []
 
 
 def is_users_file(name: str) -> bool:
     return name.startswith("/") and not f"{name}/".startswith(_NOT_THE_USERS)
+
+
+@contextlib.contextmanager
+def unwatched() -> Iterator[None]:
+    with contextlib.ExitStack() as patches:
+        for watcher in _watchers:
+            patches.enter_context(mock.patch.object(watcher, "_watching", False))
+        yield
 
 
 class Dependencies:
@@ -50,6 +60,7 @@ class Dependencies:
         self._found: dict[tuple[str, str], str] = {}  # by kind and absolute name
         self._written: set[str] = set()
         self._watching = False
+        _watchers.append(self)
         sys.addaudithook(self._audit)
 
     def fingerprints(self) -> dict[str, str]:
@@ -59,6 +70,16 @@ class Dependencies:
             key = kind + (name if kind == VARIABLE else files.short_path(Path(name), self._top))
             result[key] = fingerprint(kind + name) if name in self._written else state
         return result
+
+    def code_digest(self) -> str:
+        """Stands for what the model's functions compute. It ignores comments, formatting and where the files are."""
+        states = (
+            _syntax_digest(Path(name)) or state if not kind and name.endswith(".py") else state
+            for (kind, name), state in self._found.items()
+            if kind != EXISTS or not name.endswith(".py")  # the search for modules, which differs between machines
+            if (kind, name) != (VARIABLE, "PYTHONPATH")
+        )
+        return of_text(" ".join(states))
 
     def add(self, path: object, kind: str = "") -> None:
         if name := _absolute(path):
@@ -135,6 +156,13 @@ class Dependencies:
                 self.add(candidate, EXISTS)
                 if candidate.exists():
                     self._note(VARIABLE, "PYTHONPATH")  # another one may lead to another module
+
+
+def _syntax_digest(path: Path) -> str | None:
+    try:
+        return of_text(ast.dump(ast.parse(path.read_bytes()))) if is_users_file(str(path)) else None
+    except (OSError, SyntaxError, ValueError):
+        return None
 
 
 def _get_code(loader: SourceFileLoader, name: str) -> CodeType | None:

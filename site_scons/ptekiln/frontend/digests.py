@@ -8,7 +8,8 @@ from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 
 
-def graph_digest(program: ExportedProgram) -> str:
+def graph_digest(program: ExportedProgram, operators_code: str = "") -> str:
+    """The graph only names the operators that the model defines, so `operators_code` stands for what they do."""
     signature = program.graph_signature
     lines = [str(program.call_spec), str([spec.kind for spec in [*signature.input_specs, *signature.output_specs]])]
     for module in program.graph_module.modules():
@@ -17,7 +18,7 @@ def graph_digest(program: ExportedProgram) -> str:
             for node, name in names.items():
                 arguments = torch.fx.map_arg((node.args, node.kwargs), lambda used: f"%{names[used]}")  # noqa: B023
                 lines.append(f"{name} = {node.op} {'' if node.op == 'placeholder' else node.target} {arguments}")
-    return hashlib.sha256("\n".join(lines).encode()).hexdigest()
+    return hashlib.sha256("\n".join([*lines, operators_code]).encode()).hexdigest()
 
 
 def weights_digest(program: ExportedProgram) -> str:

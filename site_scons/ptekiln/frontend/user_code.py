@@ -21,6 +21,7 @@ from ptekiln.files import short_path
 from ptekiln.frontend.dependencies import is_users_file
 
 _MODULE_NAME = "ptekiln_model"
+_DATA_DEPENDENT = "a branch or a shape cannot depend on a tensor's values: compute both sides, and use torch.where"
 
 
 def import_model_file(path: Path) -> ModuleType:
@@ -65,8 +66,8 @@ def repeatable_randomness() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def blamed_on_model(what: str) -> Iterator[None]:
-    """The whole traceback goes to the log."""
+def blamed_on_model(what: str, *notes: str) -> Iterator[None]:
+    """Leads with the user's innermost line. The whole traceback goes to the log."""
     try:
         yield
     except KilnError:
@@ -78,5 +79,7 @@ def blamed_on_model(what: str) -> Iterator[None]:
         lines = [(frame.filename, frame.lineno, frame.line) for frame in frames if is_users_file(frame.filename)]
         if isinstance(error, SyntaxError) and error.filename:
             lines.append((error.filename, error.lineno, (error.text or "").strip()))
-        places = [f"{short_path(Path(file))}:{number}: {text}" for file, number, text in lines[-5:]]
-        raise KilnError(f"{what}: {summarize(error)}", *places) from error
+        places = [f"{short_path(Path(file))}:{number}: {text}" for file, number, text in reversed(lines[-5:])]
+        callers = [f"called from {place}" for place in places[1:]]
+        advice = [_DATA_DEPENDENT] if "DataDependent" in type(error).__name__ else []
+        raise KilnError(*places[:1], f"{what}: {summarize(error)}", *callers, *notes, *advice) from error

@@ -1,36 +1,29 @@
 """Give a model its weights: from a file, from the Hugging Face hub, or from a seed."""
 
-import argparse
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
-import numpy as np
 import torch
-from safetensors.torch import load_file
 from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from ptekiln.errors import KilnError, summarize
 from ptekiln.files import short_path
+from ptekiln.frontend.examples import Call
+from ptekiln.frontend.torch_files import read_data
 from ptekiln.frontend.user_code import blamed_on_model
-from ptekiln.tensor_spec import ELEMENT_TYPES
 from ptekiln.weights_source import HUB_PREFIX, SEEDED, Provenance
 
 log = logging.getLogger(__name__)
 
-_WRAPPER_PREFIXES = re.compile(r"^(module\.|_orig_mod\.)+")  # from DataParallel and torch.compile
-# What training checkpoints keep beside the weights. Loading anything else could run code.
-_PLAIN_DATA: list[Any] = [
-    argparse.Namespace,
-    np.dtype,
-    np.ndarray,
-    np.float64().__reduce__()[0],
-    np.zeros(0).__reduce__()[0],
-    *(type(np.dtype(name)) for name in ELEMENT_TYPES),
-]
+State: TypeAlias = Mapping[str, torch.Tensor]
+
+_BATCH_COUNT = "num_batches_tracked"
+_WRAPPERS = re.compile(r"^(module\.)+|(?<![^.])_orig_mod\.")  # from DataParallel and torch.compile
+_STATE_KEYS = ("state_dict", "model_state_dict", "model")  # where training checkpoints usually keep the weights
 
 
 class HubUnavailable(KilnError):
@@ -38,13 +31,13 @@ class HubUnavailable(KilnError):
 
 
 def apply_weights(
-    model: nn.Module, inputs: Sequence[torch.Tensor], source: Path | str, *, may_fall_back: bool
+    model: nn.Module, call: Call, source: Path | str, *, may_fall_back: bool
 ) -> Provenance:
     if isinstance(source, Path):
         _load(model, source, short_path(source))
         return Provenance(source.name)
     if source == SEEDED:
-        _seed(model, inputs)
+        _seed(model, call)
         return Provenance(SEEDED, untrained=True)
     try:
         _load(model, _download(source.removeprefix(HUB_PREFIX)), source)
@@ -52,7 +45,7 @@ def apply_weights(
         if not may_fall_back:
             raise KilnError(str(error), f"check the name and the network, or use weights=FILE or {SEEDED}") from error
         log.warning("%s\n  using seeded weights: this model is untrained. To try again: weights=%s", error, source)
-        _seed(model, inputs)
+        _seed(model, call)
         return Provenance(SEEDED, untrained=True, fallback_reason=str(error))
     return Provenance(source)
 
@@ -71,12 +64,11 @@ def _download(repository: str) -> Path:
 
 
 def _load(model: nn.Module, path: Path, name: str) -> None:
-    state = _read_state(path, name)
-    wanted = model.state_dict()
-    if not state.keys() & wanted.keys():
-        state = {_WRAPPER_PREFIXES.sub("", key): tensor for key, tensor in state.items()}
+    wanted = {key: value for key, value in model.state_dict(keep_vars=True).items() if torch.is_tensor(value)}
+    state = _read_state(path, name, wanted.keys())
+    loaded = {id(wanted[key]) for key in state if key in wanted}  # safetensors keeps only one name of tied weights
     problems = {
-        "missing": [key for key in wanted if key not in state and not key.endswith("num_batches_tracked")],
+        "missing": [key for key in wanted if id(wanted[key]) not in loaded and not key.endswith(_BATCH_COUNT)],
         "not in the model": [key for key in state if key not in wanted],
         "of another shape": [
             f"{key} is {list(state[key].shape)}, not {list(tensor.shape)}"
@@ -93,30 +85,58 @@ def _load(model: nn.Module, path: Path, name: str) -> None:
     model.load_state_dict(state, strict=False)
 
 
-def _read_state(path: Path, name: str) -> Mapping[str, torch.Tensor]:
+def _read_state(path: Path, name: str, wanted: Set[str]) -> State:
     advice = "save a state dict with torch.save(model.state_dict(), FILE), or as .safetensors"
-    try:
-        if path.suffix.lower() == ".safetensors":
-            return load_file(path)
-        with torch.serialization.safe_globals(_PLAIN_DATA):
-            state = torch.load(path, map_location="cpu", weights_only=True)
-    except FileNotFoundError:
-        raise KilnError(f"weights: there is no file {name}") from None
-    except Exception as error:
-        found = re.search(r"GLOBAL (\S+) was not an allowed", str(error))
-        problem = (
-            f"holds a {found[1]}, and loading that could run code" if found else "is damaged, or not from torch.save"
-        )
-        raise KilnError(f"{name} {problem}", advice) from error
-    for key in ("state_dict", "model_state_dict", "model"):  # as training checkpoints keep it
-        if isinstance(state, Mapping) and isinstance(state.get(key), Mapping):
-            state = state[key]
-    if not isinstance(state, Mapping) or not all(isinstance(k, str) and torch.is_tensor(v) for k, v in state.items()):
+    if not path.is_file():
+        raise KilnError(f"weights: there is no file {name}")
+    found = {
+        place: _renamed(state, wanted, name) for place, state in _state_dicts(read_data(path, name, advice), ())
+    }
+    if not found:
         raise KilnError(f"{name} is not a state dict", advice)
-    return state
+    most = max(len(state.keys() & wanted) for state in found.values())
+    best = [place for place, state in found.items() if len(state.keys() & wanted) == most]
+    usual = [place for key in _STATE_KEYS for place in best if place[:1] == (key,)]
+    if most and len(best) > 1 and not usual:
+        raise _ambiguous(name, [".".join(place) for place in best])
+    return found[(usual or best)[0]]
 
 
-def _seed(model: nn.Module, inputs: Sequence[torch.Tensor]) -> None:
+def _state_dicts(data: object, place: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], State]]:
+    """Every dict of named tensors in a checkpoint, with the keys that lead to it."""
+    if not isinstance(data, Mapping):
+        return
+    named = {key: value for key, value in data.items() if isinstance(key, str)}
+    if (tensors := {key: value for key, value in named.items() if isinstance(value, torch.Tensor)}) or not data:
+        yield place, tensors
+    for key, value in named.items():
+        yield from _state_dicts(value, (*place, key))
+
+
+def _renamed(state: State, wanted: Set[str], name: str) -> State:
+    """Without the prefix that a wrapper gave the model, such as the attribute of a Lightning module that held it."""
+    if state.keys() >= wanted:
+        return state
+    plain = {_WRAPPERS.sub("", key): key for key in wanted}
+    state = {_WRAPPERS.sub("", key): tensor for key, tensor in state.items()}
+    needed = [key for key in plain if not key.endswith(_BATCH_COUNT)]
+    prefixes = [key.removesuffix(needed[0]) for key in state if needed and f".{key}".endswith(f".{needed[0]}")]
+    prefixes = [prefix for prefix in prefixes if all(prefix + key in state for key in needed)]
+    if len(prefixes) > 1 and "" not in prefixes:
+        raise _ambiguous(name, prefixes)
+    prefix = min(prefixes, default="")
+    inner = {key.removeprefix(prefix): tensor for key, tensor in state.items() if key.startswith(prefix)}
+    return {plain.get(key, key): tensor for key, tensor in inner.items()}
+
+
+def _ambiguous(name: str, places: Sequence[str]) -> KilnError:
+    return KilnError(
+        f"{name} holds several sets of weights for the model: {', '.join(places)}",
+        "save the one that you want by itself",
+    )
+
+
+def _seed(model: nn.Module, call: Call) -> None:
     """Initialize each layer afresh, then fit each batch norm to what reaches it.
 
     With the default statistics the signal fades layer by layer, until a deep net's output is its last bias alone.
@@ -126,8 +146,9 @@ def _seed(model: nn.Module, inputs: Sequence[torch.Tensor]) -> None:
         if callable(reset := getattr(module, "reset_parameters", None)):
             reset()
     hooks = [module.register_forward_pre_hook(_fit) for module in model.modules() if isinstance(module, _BatchNorm)]
-    with torch.no_grad(), blamed_on_model("the model does not run on its ModelInputs"):
-        model(*(tensor.clone() for tensor in inputs))
+    args, kwargs = call.copy()
+    with torch.no_grad(), blamed_on_model("the model does not run on its example inputs"):
+        model(*args, **kwargs)
     for hook in hooks:
         hook.remove()
 
