@@ -23,6 +23,23 @@ def from_memory(data: bytes | bytearray, spec: TensorSpec) -> Array:
     return stored.transpose([spec.dim_order.index(axis) for axis in range(len(spec.shape))]).copy()
 
 
+def quantized(array: Array, spec: TensorSpec) -> Array:
+    """What the device's memory holds for the user's values. It rounds as ExecuTorch's own quantize does."""
+    if not spec.quantization:
+        return array
+    limits = np.iinfo(spec.dtype)
+    with np.errstate(over="ignore"):
+        levels = np.rint(array * np.float32(1 / spec.quantization.scale)) + spec.quantization.zero_point
+    return np.asarray(levels.clip(limits.min, limits.max), spec.dtype)
+
+
+def dequantized(array: Array, spec: TensorSpec) -> Array:
+    """The user's values for what the device's memory holds. Without quantization, they are the same."""
+    if not spec.quantization:
+        return array
+    return np.asarray((array.astype(np.float32) - spec.quantization.zero_point) * np.float32(spec.quantization.scale))
+
+
 def noise(size: int) -> bytes:
     """Fills memory that must be written before it is read. Zeros would let a missing write pass as a result."""
     return np.random.default_rng(0).bytes(size)

@@ -24,15 +24,27 @@ ELEMENT_TYPES = {
 }
 
 
+CHANNELS_LAST = (0, 2, 3, 1)
+
+
+class Quantization(NamedTuple):
+    """A stored integer stands for `(integer - zero_point) * scale`."""
+
+    scale: float
+    zero_point: int
+
+
 @dataclass(frozen=True)
 class TensorSpec:
     dtype: str
     shape: tuple[int, ...]
     dim_order: tuple[int, ...]  # the axes from outermost to innermost
+    quantization: Quantization | None = None  # of a program's input or output under io=int8
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(fields["dtype"], tuple(fields["shape"]), tuple(fields["dim_order"]))
+        quantization = Quantization(*fields["quantization"]) if fields.get("quantization") else None
+        return cls(fields["dtype"], tuple(fields["shape"]), tuple(fields["dim_order"]), quantization)
 
     @property
     def elements(self) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ptekiln import files, npu
-from ptekiln.arrays import noise
+from ptekiln.arrays import dequantized, noise
 from ptekiln.errors import KilnError
 from ptekiln.execution.compare import accuracy, first_difference
 from ptekiln.execution.levels import check_levels
@@ -22,14 +22,16 @@ log = logging.getLogger(__name__)
 
 def check(*, program: Path, reference: Path, target: Target, result: Path) -> str:
     calls = load_references(reference)
-    check_levels(calls)
+    graph = pte.read(program.read_bytes())
+    specs = [tensor.spec for tensor in graph.outputs]
+    check_levels(calls, specs)
     expected = calls[0]
-    payloads = pte.read(program.read_bytes()).payloads
+    payloads = graph.payloads
     for index, (payload, exchange) in enumerate(zip(payloads, expected.exchanges, strict=True)):
         log.info("simulating partition %d of %d", index + 1, len(payloads))
         _check_partition(index, Payload.unpack(payload), exchange, target)
     values = sum(output.size for exchange in expected.exchanges for output in exchange.outputs)
-    figures = asdict(accuracy(expected.lowered_outputs, expected.float_outputs))
+    figures = asdict(accuracy(list(map(dequantized, expected.lowered_outputs, specs)), expected.float_outputs))
     files.write_json(result, {"values_compared": values, "accuracy": figures})
     if not payloads:
         return "no command stream to simulate"

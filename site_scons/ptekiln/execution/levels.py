@@ -1,32 +1,83 @@
-"""Compare the levels above the command stream: float PyTorch, the quantized graph and TOSA."""
+"""Compare the levels above the command stream, and name the first that departs: the quantized graph, or TOSA."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from ptekiln.arrays import Array, dequantized
 from ptekiln.errors import KilnError
-from ptekiln.execution.compare import relative_error
+from ptekiln.execution.compare import largest_magnitude, relative_error
 from ptekiln.program.reference import Reference
+from ptekiln.tensor_spec import TensorSpec
 
-# TOSA rounds differently from the quantized graph, and a deep net amplifies that as it does quantization's own error.
-# So lowering is at fault only where it loses several times as much, and a visible amount.
-_TOLERATED_FACTOR = 4
-_TOLERATED_ERROR = 0.05
+log = logging.getLogger(__name__)
+
+# Errors are shares of an output's largest magnitude.
+_NEGLIGIBLE = 0.01
+# TOSA rounds differently from the quantized graph, and a deep net amplifies that as it does any other rounding.
+_QUANTIZATION_FACTOR = 1.5
+_ROUNDING_FACTOR = 3
+_RUINOUS_NOISE = 0.5  # quantization's error over the output, both as root mean squares
+_HUGE = 1e30  # the quantizer replaces infinity, and the floats that stand for it, on purpose
+
+_ADVICE = "leave out any skip_repairs=, or rewrite that part of the model; check=0 builds it as it is"
 
 
-def check_levels(calls: Sequence[Reference]) -> None:
-    for call in calls:
-        _check_lowering(call)
-
-
-def _check_lowering(reference: Reference) -> None:
-    before = reference.quantized_outputs or reference.float_outputs
-    levels = zip(reference.float_outputs, before, reference.lowered_outputs, strict=True)
-    for index, (wanted, given, lowered) in enumerate(levels):
-        loss_before, loss = relative_error(given, wanted), relative_error(lowered, wanted)
-        # An index or a mask flips on the smallest rounding, so only real numbers can tell.
-        if wanted.dtype.kind == "f" and loss > _TOLERATED_FACTOR * loss_before + _TOLERATED_ERROR:
+def check_levels(calls: Sequence[Reference], outputs: Sequence[TensorSpec]) -> None:
+    for number, call in enumerate(calls):
+        when = f" of call {number + 1}" if len(calls) > 1 else ""
+        for index, error in _quantizer_departures(call):
             raise KilnError(
-                f"ExecuTorch's lowering changed output {index}: it is {loss:.1%} off float PyTorch, "
-                f"and was {loss_before:.1%} off before",
-                "known causes: a ReLU or hardtanh that feeds a concatenation, and a buffer that the model updates",
-                "rewrite that part of the model; check=0 builds it as it is",
+                f"ExecuTorch's quantizer changed output {index}{when}: "
+                f"before any rounding, its graph is {error:.1%} off float PyTorch",
+                "a known cause: a write in place to a buffer, or to a part of a tensor",
+                _ADVICE,
             )
+        for index, error, tolerated in lowering_departures(call, outputs):
+            level = "the quantized graph" if call.quantized_outputs else "float PyTorch"
+            raise KilnError(
+                f"ExecuTorch's lowering changed output {index}{when}: "
+                f"it is {error:.1%} off {level}, and rounding explains {tolerated:.1%}",
+                "known causes: a ReLU or hardtanh that feeds a concatenation, a buffer's initial value, a right shift",
+                _ADVICE,
+            )
+    _warn_of_ruin(calls[0])
+
+
+def lowering_departures(call: Reference, outputs: Sequence[TensorSpec]) -> list[tuple[int, float, float]]:
+    """Each output that is further from the level before than rounding explains, its error, and the tolerated one."""
+    departures = []
+    levels = zip(call.float_outputs, call.quantized_outputs or call.float_outputs, call.lowered_outputs, strict=True)
+    for index, (wanted, before, lowered) in enumerate(levels):
+        is_real = before.dtype.kind == "f"
+        tolerated = _NEGLIGIBLE + _QUANTIZATION_FACTOR * relative_error(wanted, before) if is_real else 0.0
+        if call.rounding_errors:
+            rounding = float(call.rounding_errors[index]) / (largest_magnitude(before) or 1.0)
+            tolerated = max(tolerated, _ROUNDING_FACTOR * rounding)
+        if (error := relative_error(dequantized(lowered, outputs[index]), before)) > tolerated:
+            departures.append((index, error, tolerated))
+    return departures
+
+
+def _quantizer_departures(call: Reference) -> Iterator[tuple[int, float]]:
+    for index, (unrounded, wanted) in enumerate(zip(call.unrounded_outputs, call.float_outputs, strict=False)):
+        if wanted.dtype.kind == "f":  # an index or a mask can flip on the last bit of a float
+            ordinary = np.abs(wanted) < _HUGE
+            if (error := relative_error(unrounded[ordinary], wanted[ordinary])) > _NEGLIGIBLE:
+                yield index, error
+
+
+def _warn_of_ruin(call: Reference) -> None:
+    """Only a warning: the program does what was asked, and the remedy is in the user's data."""
+    for index, (quantized, wanted) in enumerate(zip(call.quantized_outputs, call.float_outputs, strict=False)):
+        if wanted.dtype.kind == "f" and _norm(quantized - wanted) > _RUINOUS_NOISE * _norm(wanted) > 0:
+            log.warning(
+                "quantization is the first stage to depart: output %d is %.1f%% off float PyTorch\n"
+                "  calibrate on data like the example inputs, or try quantize=a16w8",
+                *(index, 100 * relative_error(quantized, wanted)),
+            )
+
+
+def _norm(array: Array) -> float:
+    return float(np.linalg.norm(array[np.abs(array) < _HUGE].astype(np.float64)))

@@ -1,7 +1,9 @@
 """ExecuTorch's Arm flow, stopped short of Vela and the VGF converter: each partition's payload is its TOSA."""
 
+import contextlib
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping
+from typing import Any
 from unittest import mock
 
 import executorch.kernels.quantized  # noqa: F401  (registers the out variants of quantize and dequantize)
@@ -14,15 +16,22 @@ from executorch.backends.arm.tosa.compile_spec import TosaCompileSpec
 from executorch.backends.arm.util._factory import create_partitioner, create_quantizer
 from executorch.backends.arm.vgf import VgfBackend, VgfCompileSpec
 from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
-from torch import nn
+from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from torch.export import ExportedProgram
+from torch.fx import GraphModule
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
+from ptekiln.frontend.graphs import is_quantized, operator_name
+from ptekiln.frontend.placement import KeepOnCpu, Rejections
+from ptekiln.frontend.repairs import Repairs
+from ptekiln.program.fallback import NOT_DELEGATED, NOT_QUANTIZED
+from ptekiln.program.findings import CpuOperator
 from ptekiln.target import FLOAT, HOST_TARGETS, VGF
 
 log = logging.getLogger(__name__)
 
 _QUANTIZATION = {"int8": get_symmetric_quantization_config, "a16w8": get_symmetric_a16w8_quantization_config}
+_RIGHT_SHIFTS = ("aten::__rshift__", "aten::__irshift__", "aten::bitwise_right_shift", "aten::bitwise_right_shift_")
 _VGF_PROFILES = {"int8": "TOSA-1.0+INT", "a16w8": "TOSA-1.0+INT+int16", FLOAT: "TOSA-1.0+FP"}
 
 
@@ -36,24 +45,72 @@ def compile_spec(family: str, number_format: str = "int8") -> ArmCompileSpec:
     return TosaCompileSpec(family) if family in HOST_TARGETS else EthosUCompileSpec(family)
 
 
-def quantize(
-    model: nn.Module, samples: Iterable[Sequence[torch.Tensor]], spec: ArmCompileSpec, number_format: str = "int8"
-) -> nn.Module:
+def add_observers(model: GraphModule, spec: ArmCompileSpec, number_format: str) -> GraphModule:
     quantizer = create_quantizer(spec)
     quantizer.set_global(_QUANTIZATION[number_format](is_per_channel=True))
-    observed = prepare_pt2e(model, quantizer)
-    with torch.no_grad():
-        for index, sample in enumerate(samples):
-            log.info("calibrating on sample %d", index + 1)
-            observed(*sample)
-    log.info("quantizing")
-    converted: nn.Module = convert_pt2e(observed)
+    observed: GraphModule = prepare_pt2e(model, quantizer)
+    return observed
+
+
+def convert(observed: GraphModule) -> GraphModule:
+    converted: GraphModule = convert_pt2e(observed)
     return converted
 
 
+def needs_quantization(program: ExportedProgram, spec: ArmCompileSpec) -> bool:
+    """Whether the program is in float, and the target takes only integers."""
+    values = (node.meta.get("val") for node in program.graph.nodes)
+    has_floats = any(isinstance(value, torch.Tensor) and value.is_floating_point() for value in values)
+    return has_floats and not is_quantized(program.graph_module) and not spec.tosa_spec.support_float()
+
+
 def lower_to_tosa(program: ExportedProgram, spec: ArmCompileSpec | None, *, qdq_fusion_op: bool = False) -> bytes:
+    return lower(program, spec, Repairs(), {}, qdq_fusion_op)[0]
+
+
+def lower(
+    program: ExportedProgram,
+    spec: ArmCompileSpec | None,
+    repairs: Repairs,
+    constant_methods: Mapping[str, object],
+    qdq_fusion_op: bool,
+) -> tuple[bytes, list[CpuOperator]]:
     """Without a spec, everything stays on the CPU."""
-    partitioners = [create_partitioner(spec)] if spec else []
+    rejections = Rejections()
+    partitioners = [_partitioner(program, spec, repairs, rejections)] if spec else []
+    common_reason = NOT_DELEGATED if not spec else NOT_QUANTIZED if needs_quantization(program, spec) else None
+
+    log.info("lowering to TOSA" if spec else "lowering")
+    with _stopping_at_tosa(), rejections.recording():
+        edge = to_edge_transform_and_lower(
+            program,
+            partitioner=partitioners,
+            constant_methods=dict(constant_methods) or None,
+            compile_config=EdgeCompileConfig(_check_ir_validity=False),
+        )
+    if qdq_fusion_op:
+        from executorch.backends.cortex_m.passes.replace_quant_nodes_pass import ReplaceQuantNodesPass  # slow to import
+
+        edge = edge.transform([ReplaceQuantNodesPass()])
+
+    log.info("planning memory")
+    signature = edge.exported_program().graph_signature
+    state = [name for name, buffer in signature.inputs_to_buffers.items() if buffer in signature.buffers_to_mutate.values()]
+    passes = [InitializedMutableBufferPass(state)] if repairs.use("initial_state", bool(state)) else []
+    finished = edge.to_executorch(ExecutorchBackendConfig(passes=passes, extract_delegate_segments=False))
+    return bytes(finished.buffer), rejections.cpu_operators(finished.exported_program(), common_reason)
+
+
+def _partitioner(program: ExportedProgram, spec: ArmCompileSpec, repairs: Repairs, rejections: Rejections) -> Any:
+    shifts = spec.tosa_spec.is_U55_subset and any(operator_name(node) in _RIGHT_SHIFTS for node in program.graph.nodes)
+    partitioner = create_partitioner(spec)
+    if repairs.use("right_shift", shifts):
+        partitioner.additional_checks = [KeepOnCpu(rejections, _RIGHT_SHIFTS, "the U55 rounds when it shifts right")]
+    return partitioner
+
+
+@contextlib.contextmanager
+def _stopping_at_tosa() -> Iterator[None]:
     finished = 0
 
     def keep_tosa(tosa: bytes, *_: object) -> bytes:
@@ -65,17 +122,8 @@ def lower_to_tosa(program: ExportedProgram, spec: ArmCompileSpec | None, *, qdq_
     def keep_tosa_from_vela(tosa: bytes, *_: object) -> VelaCompileResult:
         return VelaCompileResult(processed_bytes=keep_tosa(tosa))
 
-    log.info("lowering to TOSA" if spec else "lowering")
     with (
         mock.patch.object(EthosUBackend, "_compile_tosa_flatbuffer", staticmethod(keep_tosa_from_vela)),
         mock.patch.object(VgfBackend, "_compile_tosa_flatbuffer", staticmethod(keep_tosa)),
     ):
-        edge = to_edge_transform_and_lower(
-            program, partitioner=partitioners, compile_config=EdgeCompileConfig(_check_ir_validity=False)
-        )
-    if qdq_fusion_op:
-        from executorch.backends.cortex_m.passes.replace_quant_nodes_pass import ReplaceQuantNodesPass  # slow to import
-
-        edge = edge.transform([ReplaceQuantNodesPass()])
-    log.info("planning memory")
-    return bytes(edge.to_executorch(ExecutorchBackendConfig(extract_delegate_segments=False)).buffer)
+        yield

@@ -1,6 +1,12 @@
 """Run a lowered program on the host: kernels in PyTorch, partitions in the TOSA reference model."""
 
-from collections.abc import Sequence
+import contextlib
+import logging
+import multiprocessing
+import os
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import executorch.exir.passes.dim_order_ops_registry  # noqa: F401  (registers dim_order_ops::)
@@ -17,13 +23,46 @@ from ptekiln.frontend.tensors import to_arrays
 from ptekiln.program.graph import DelegateCall, Graph, KernelCall, Tensor, Value
 from ptekiln.program.reference import Exchange
 
+log = logging.getLogger(__name__)
+
+_WORTH_FORKING_SECONDS = 2
+
+
+def run_calls(graph: Graph, calls: Sequence[Sequence[Array]], *, independent: bool) -> list[list[Array]]:
+    """Each call's outputs. The reference model uses one core, so calls that share no state are spread over all."""
+    interpreter, started = Interpreter(graph), time.monotonic()
+    outputs = [interpreter.run(calls[0])]
+    processes = min(len(os.sched_getaffinity(0)), len(calls) - 1)
+    is_slow = (time.monotonic() - started) * (len(calls) - 1) > _WORTH_FORKING_SECONDS
+    with contextlib.ExitStack() as stack:
+        results: Iterator[list[Array]] = map(interpreter.run, calls[1:])
+        if independent and is_slow and processes > 1:
+            pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _inherited.append, (interpreter,))
+            stack.callback(pool.shutdown, cancel_futures=True)
+            results = pool.map(_run_inherited, calls[1:])
+        for result in results:
+            outputs.append(result)
+            log.info("sample %d of %d", len(outputs), len(calls))
+    return outputs
+
+
+_inherited: list["Interpreter"] = []  # in a process of the pool
+
+
+def _run_inherited(inputs: Sequence[Array]) -> list[Array]:
+    return _inherited[0].run(inputs)
+
 
 class Interpreter:
+    """Like the device, it keeps the program's state from one run to the next."""
+
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         # Tensors share these as the program plans them: a view has no instruction, only an offset.
         self._buffers = [torch.zeros(size, dtype=torch.uint8) for size in graph.buffer_sizes]
         self._exchanges: dict[int, Exchange] = {}
+        for tensor in graph.state:
+            self._tensor(tensor).copy_(torch.from_numpy(from_memory(tensor.initial or b"", tensor.spec)))
 
     @property
     def exchanges(self) -> list[Exchange]:

@@ -1,10 +1,8 @@
 """Between torch tensors and the arrays that the rest of the build uses."""
 
-import copy
 from collections.abc import Sequence
 
 import torch
-from torch import nn
 from torch.utils._pytree import tree_leaves
 
 from ptekiln.arrays import Array
@@ -27,9 +25,3 @@ def like(examples: Sequence[torch.Tensor], arrays: Sequence[Array]) -> list[torc
 
 def to_arrays(tensors: object) -> list[Array]:
     return [tensor.detach().numpy().copy() for tensor in tree_leaves(tensors)]
-
-
-def evaluate(model: nn.Module, inputs: Sequence[torch.Tensor]) -> list[Array]:
-    """On copies, because a model may change its buffers and its inputs."""
-    with torch.no_grad():
-        return to_arrays(copy.deepcopy(model)(*(tensor.clone() for tensor in inputs)))

@@ -13,6 +13,7 @@ class Tensor:
     buffer: int | None = None
     offset: int = 0
     constant: bytes | None = None
+    initial: bytes | None = None  # of state: what its place in the buffer holds before the first call
 
 
 Value = Tensor | bool | int | float | str | None | tuple["Value", ...]
@@ -37,3 +38,4 @@ class Graph:
     calls: tuple[KernelCall | DelegateCall, ...]
     payloads: tuple[bytes, ...]  # by partition
     buffer_sizes: tuple[int, ...]
+    state: tuple[Tensor, ...] = ()  # those with an initial value

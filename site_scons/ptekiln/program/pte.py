@@ -9,13 +9,14 @@ import importlib.util
 import struct
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from ptekiln.errors import KilnError
 from ptekiln.program.graph import DelegateCall, Graph, KernelCall, Tensor, Value
-from ptekiln.tensor_spec import ELEMENT_TYPES, TensorSpec
+from ptekiln.tensor_spec import ELEMENT_TYPES, Quantization, TensorSpec
 from ptekiln.units import align
 
 _PREFIX = struct.Struct("<I4s")  # root table offset, file identifier
@@ -34,6 +35,10 @@ def read(data: bytes) -> Graph:
     values: list[Any] = [None] * len(plan.values)
     for index, value in enumerate(plan.values):  # a list follows its items
         values[index] = _value(value.val, values, program, segments)
+    for side, indices in [("input", plan.inputs), ("output", plan.outputs)]:
+        for number, index in enumerate(indices):
+            if quantization := _quantization(program, f"{side}{number}"):
+                values[index] = replace(values[index], spec=replace(values[index].spec, quantization=quantization))
 
     def call(instruction: Any) -> KernelCall | DelegateCall:
         match type(instruction).__name__:
@@ -51,6 +56,7 @@ def read(data: bytes) -> Graph:
         calls=tuple(call(instruction.instr_args) for chain in plan.chains for instruction in chain.instructions),
         payloads=tuple(program.backend_delegate_data[delegate.processed.index].data for delegate in plan.delegates),
         buffer_sizes=tuple(plan.non_const_buffer_sizes[1:]),  # entry 0 is reserved
+        state=tuple(value for value in values if isinstance(value, Tensor) and value.initial is not None),
     )
 
 
@@ -90,13 +96,22 @@ def _tensor(tensor: Any, program: Any, segments: bytes) -> Tensor:
             f"use one of: {', '.join(ELEMENT_TYPES)}",
         )
     spec = TensorSpec(_DTYPES[tensor.scalar_type], tuple(tensor.sizes), tuple(tensor.dim_order))
+
+    def stored(table: Any) -> bytes:
+        start = program.segments[table.segment_index].offset + table.offsets[tensor.data_buffer_idx]
+        return segments[start : start + spec.size]
+
     if place := tensor.allocation_info:
-        return Tensor(spec, buffer=place.memory_id - 1, offset=place.memory_offset)
-    if tensor.data_buffer_idx:
-        constants = program.constant_segment
-        start = program.segments[constants.segment_index].offset + constants.offsets[tensor.data_buffer_idx]
-        return Tensor(spec, constant=segments[start : start + spec.size])
-    return Tensor(spec)
+        initial = stored(program.mutable_data_segments[0]) if tensor.data_buffer_idx else None
+        return Tensor(spec, buffer=place.memory_id - 1, offset=place.memory_offset, initial=initial)
+    return Tensor(spec, constant=stored(program.constant_segment) if tensor.data_buffer_idx else None)
+
+
+def _quantization(program: Any, end: str) -> Quantization | None:
+    """ExecuTorch's convention: methods such as `input0_scale` return it."""
+    constants = {plan.name: plan.values[plan.outputs[0]].val for plan in program.execution_plan[1:] if plan.outputs}
+    scale, zero_point = constants.get(f"{end}_scale"), constants.get(f"{end}_zp")
+    return Quantization(float(scale.double_val), zero_point.int_val) if scale and zero_point else None
 
 
 def _segments(data: bytes) -> bytes:

@@ -20,13 +20,15 @@ class Exchange(NamedTuple):
 
 @dataclass(frozen=True)
 class Reference:
-    """One call of the model."""
+    """One call of the model. `inputs` and `lowered_outputs` are what the device holds: integers under io=int8."""
 
     inputs: list[Array]
     float_outputs: list[Array]  # of the PyTorch model as written
     lowered_outputs: list[Array]  # of the program, with each partition run by the TOSA reference model
     quantized_outputs: list[Array] = field(default_factory=list)  # of the quantized PyTorch graph
     exchanges: list[Exchange] = field(default_factory=list)  # by partition
+    unrounded_outputs: list[Array] = field(default_factory=list)  # of the quantizer's graph, before it rounds
+    rounding_errors: list[Array] = field(default_factory=list)  # a bound for each output, where one was needed
 
 
 def save_references(path: Path, calls: Sequence[Reference]) -> None:
@@ -52,6 +54,8 @@ def _groups(call: Reference) -> Iterator[tuple[str, list[Array]]]:
     yield "float", call.float_outputs
     yield "lowered", call.lowered_outputs
     yield "quantized", call.quantized_outputs
+    yield "unrounded", call.unrounded_outputs
+    yield "rounding", call.rounding_errors
     for index, exchange in enumerate(call.exchanges):
         yield f"partition{index}.input", exchange.inputs
         yield f"partition{index}.output", exchange.outputs
@@ -64,4 +68,5 @@ def _load_call(saved: Mapping[str, Array], prefix: str) -> Reference:
 
     exchanges = (Exchange(group(f"partition{n}.input"), group(f"partition{n}.output")) for n in itertools.count())
     present = list(itertools.takewhile(lambda exchange: exchange.outputs, exchanges))
-    return Reference(group("input"), group("float"), group("lowered"), group("quantized"), present)
+    levels = group("float"), group("lowered"), group("quantized")
+    return Reference(group("input"), *levels, present, group("unrounded"), group("rounding"))

@@ -14,19 +14,22 @@ from typing import Any
 import numpy as np
 from ethosu.vela import vela
 
-from ptekiln import files
+from ptekiln import files, repair_names
 from ptekiln.errors import KilnError
 from ptekiln.program import pte
 from ptekiln.program.estimates import total_cycles
 from ptekiln.program.payload import Payload, Port
+from ptekiln.program.vela_repairs import repair_partitions
 from ptekiln.units import count
 from ptekiln.vela_settings import plain_config
 
 log = logging.getLogger(__name__)
 
 
-def compile_partitions(*, lowered: Path, config: Path, flags: Sequence[str], streams: Path, tables: Path) -> str:
-    graphs = pte.read(lowered.read_bytes()).payloads
+def compile_partitions(
+    *, lowered: Path, config: Path, flags: Sequence[str], skip_repairs: Sequence[str] = (), streams: Path, tables: Path
+) -> str:
+    graphs, repairs = repair_partitions(pte.read(lowered.read_bytes()).payloads, flags, skip_repairs)
     payloads, partitions = {}, []
     for index, tosa in enumerate(graphs):
         log.info("partition %d of %d", index + 1, len(graphs))
@@ -40,10 +43,10 @@ def compile_partitions(*, lowered: Path, config: Path, flags: Sequence[str], str
             (summary,) = _read_table(next(folder.glob("out_summary_*.csv")))
             partitions.append({"summary": summary, "layers": _read_table(folder / "out_per-layer.csv")})
     files.write_archive(streams, payloads)
-    files.write_json(tables, {"partitions": partitions})
+    files.write_json(tables, {"partitions": partitions, "repairs": repairs})
     if not graphs:
         return "nothing to compile"
-    return f"{count(len(graphs), 'command stream')}, {total_cycles(tables):,} cycles estimated"
+    return f"{count(len(graphs), 'command stream')}, {total_cycles(tables):,} cycles estimated{repair_names.mention(repairs)}"
 
 
 def _run_vela(arguments: list[str], partition: int) -> None:

@@ -1,0 +1,95 @@
+"""Call a PyTorch graph several times in a row, as the device calls its program."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.fx import GraphModule, Interpreter, Node
+
+from ptekiln.arrays import Array
+from ptekiln.frontend.graphs import QUANTIZE, stored_tensors
+from ptekiln.frontend.tensors import to_arrays
+
+Sample = Sequence[torch.Tensor]
+Outputs = list[list[Array]]  # of each call
+
+_ROUNDING_TRIALS = 8
+
+
+@contextlib.contextmanager
+def state_restored(model: GraphModule) -> Iterator[Callable[[], bool]]:
+    """Yields a function that tells whether the model has written to its state so far."""
+    saved = [(tensor, tensor._version, tensor.detach().clone()) for tensor in stored_tensors(model)]
+    with torch.no_grad():
+        yield lambda: any(tensor._version != version for tensor, version, _ in saved)
+        for tensor, version, value in saved:
+            if tensor._version != version:
+                tensor.copy_(value)
+
+
+def evaluate(model: GraphModule, samples: Iterable[Sample], call: Callable[..., Any] | None = None) -> Outputs:
+    """The outputs of each call. State is carried from one to the next, and is as before afterwards."""
+    with state_restored(model):
+        return [_outputs(call or model, sample) for sample in samples]
+
+
+def probe(model: GraphModule, sample: Sample) -> tuple[list[Array], bool]:
+    """One call's outputs, and whether the model has state."""
+    with state_restored(model) as has_written:
+        return _outputs(model, sample), has_written()
+
+
+def evaluate_unrounded(observed: GraphModule, samples: Sequence[Sample]) -> Outputs:
+    """What the quantized graph would give with infinite precision. The observers see nothing of it."""
+    return evaluate(observed, samples, _WithoutObservers(observed).run)
+
+
+def rounding_errors(quantized: GraphModule, samples: Sequence[Sample]) -> Outputs:
+    """For each call and output, how far it moves when the graph rounds up or down at random.
+
+    An index or a mask that comes from real numbers can flip on any rounding, so its error has no bound.
+    """
+    plain = evaluate(quantized, samples)
+    dithered = _Dithered(quantized)
+    trials = [evaluate(quantized, samples, dithered.run) for _ in range(_ROUNDING_TRIALS)]
+    inexact = [result in dithered.inexact for result in quantized.graph.output_node().args[0]]  # type: ignore[union-attr]
+
+    def error(call: int, index: int) -> float:
+        output = plain[call][index]
+        if output.dtype.kind != "f":
+            return math.inf if inexact[index] else 0.0
+        return max(float(np.nan_to_num(np.abs(trial[call][index] - output)).max(initial=0.0)) for trial in trials)
+
+    return [[np.array(error(call, index)) for index in range(len(inexact))] for call in range(len(samples))]
+
+
+def _outputs(call: Callable[..., Any], sample: Sample) -> list[Array]:
+    return to_arrays(call(*(tensor.clone() for tensor in sample)))  # a model may write to its inputs
+
+
+class _WithoutObservers(Interpreter):
+    def call_module(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return args[0].clone()  # as quantizing does: a write to the result must not reach the original
+
+
+class _Dithered(Interpreter):
+    def __init__(self, model: GraphModule) -> None:
+        super().__init__(model)
+        self._generator = torch.Generator().manual_seed(0)
+        self.inexact: set[Node] = set()
+
+    def run_node(self, n: Node) -> Any:
+        result = super().run_node(n)
+        is_real = isinstance(result, torch.Tensor) and result.is_floating_point()
+        if is_real or not self.inexact.isdisjoint(n.all_input_nodes):
+            self.inexact.add(n)
+        return result
+
+    def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if target is QUANTIZE:
+            values, step, *rest = args
+            args = (values + (torch.rand(values.shape, generator=self._generator) - 0.5) * step, step, *rest)
+        return super().call_function(target, args, kwargs)

@@ -1,0 +1,60 @@
+"""Read and edit FX graphs."""
+
+import operator
+from typing import Any
+
+import torch
+from torch.ao.quantization.fx import _decomposed  # noqa: F401  (registers quantized_decomposed::)
+from torch.fx import GraphModule, Node
+
+QUANTIZE = torch.ops.quantized_decomposed.quantize_per_tensor.default
+DEQUANTIZE = torch.ops.quantized_decomposed.dequantize_per_tensor.default
+
+
+def calls(model: GraphModule, *targets: object) -> list[Node]:
+    return [node for node in model.graph.nodes if node.op == "call_function" and node.target in targets]
+
+
+def operator_name(node: Node) -> str:
+    """As in "aten::add", in any dialect. Empty for a node that calls no operator."""
+    return str(node.target._schema.name) if hasattr(node.target, "_schema") else ""
+
+
+def is_conversion(node: Node) -> bool:
+    return operator_name(node).startswith(("quantized_decomposed::", "cortex_m::"))
+
+
+def is_quantized(model: GraphModule) -> bool:
+    return any(map(is_conversion, model.graph.nodes))
+
+
+def first_input(node: Node) -> Node:
+    return node.all_input_nodes[0]
+
+
+def arguments(node: Node) -> dict[str, Any]:
+    """By name, with the defaults filled in."""
+    parameters = node.target._schema.arguments  # type: ignore[union-attr]
+    given = dict(zip((parameter.name for parameter in parameters), node.args, strict=False)) | node.kwargs
+    return {parameter.name: given.get(parameter.name, parameter.default_value) for parameter in parameters}
+
+
+def insert_before(node: Node, target: Any, *args: Any, **kwargs: Any) -> Node:
+    """The new node counts as coming from the same line of the model."""
+    with node.graph.inserting_before(node):
+        new = node.graph.call_function(target, args, kwargs)
+    new.meta = {key: node.meta[key] for key in ("stack_trace", "nn_module_stack") if key in node.meta}
+    if all("val" in used.meta for used in new.all_input_nodes):  # quantize and dequantize nodes have none
+        new.meta["val"] = target(*torch.fx.map_arg(args, lambda used: used.meta["val"]), **kwargs)
+    return new
+
+
+def replace(node: Node, replacement: Node) -> None:
+    node.replace_all_uses_with(replacement)
+    node.graph.erase_node(node)
+
+
+def stored_tensors(model: GraphModule) -> list[torch.Tensor]:
+    """The weights and buffers that the graph reads. An observer's own are not among them."""
+    found = (operator.attrgetter(str(node.target))(model) for node in model.graph.nodes if node.op == "get_attr")
+    return [value for value in found if isinstance(value, torch.Tensor)]

@@ -1,0 +1,69 @@
+"""Writes in place. Quantizing puts copies between operators, so a write no longer reaches the tensor it was meant for."""
+
+import operator
+
+import torch
+from torch.export import ExportedProgram
+from torch.fx import GraphModule, Node
+
+from ptekiln.frontend.graphs import calls, first_input, replace
+
+aten = torch.ops.aten
+
+
+def has_indirect_write(program: ExportedProgram) -> bool:
+    """Whether a write matters other than through its own result: to a view made earlier, or to the next call."""
+    stored = {spec.arg.name for spec in program.graph_signature.input_specs if spec.target}
+    aliases: dict[Node, list[Node]] = {}  # the nodes so far that share each one's memory, its owner first
+    outdated: set[Node] = set()
+    for node in program.graph.nodes:
+        if not outdated.isdisjoint(node.all_input_nodes):
+            return True
+        aliases[node] = aliases[first_input(node)] if _shares_memory(node) else []
+        if _writes(node) and aliases[node]:
+            if aliases[node][0].name in stored and not _is_plain_update(node, aliases[node]):
+                return True
+            outdated.update(aliases[node])
+        aliases[node].append(node)
+    # A block under torch.no_grad() is a graph of its own, and we do not follow tensors into it.
+    blocks = [block for block in program.graph_module.children() if isinstance(block, GraphModule)]
+    return any(_writes(node) for block in blocks for node in block.graph.nodes)
+
+
+def without_writes(program: ExportedProgram) -> GraphModule:
+    """The only writes left are the last operators, which copy each new state into its buffer."""
+    model: GraphModule = program.run_decompositions({}).module(check_guards=False)
+    for node in calls(model, aten.copy.default):  # neither quantized nor delegated, and usually not needed
+        old, new = (argument.meta["val"] for argument in node.args[:2])  # type: ignore[union-attr]
+        if (old.shape, old.dtype) == (new.shape, new.dtype):
+            replace(node, node.all_input_nodes[-1])
+    model.graph.eliminate_dead_code()
+    model.recompile()
+    return model
+
+
+def aim_updates_at_buffers(model: GraphModule) -> bool:
+    """The quantizer casts an int64 buffer to int32 for all its users, even for the one that updates it."""
+    cast = torch.ops.dim_order_ops._to_dim_order_copy.default
+    found = [node for node in calls(model, aten.copy_.default) if _is_cast_buffer(first_input(node), cast)]
+    for node in found:
+        node.update_arg(0, first_input(first_input(node)))
+    return bool(found)
+
+
+def _is_cast_buffer(node: Node, cast: object) -> bool:
+    return node.target is cast and first_input(node).op == "get_attr"
+
+
+def _is_plain_update(write: Node, aliases: list[Node]) -> bool:
+    return write.target is aten.copy_.default and write.args[0] is aliases[0]
+
+
+def _writes(node: Node) -> bool:
+    return isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
+
+
+def _shares_memory(node: Node) -> bool:
+    if isinstance(node.target, torch._ops.OpOverload):
+        return any(result.alias_info for result in node.target._schema.returns)
+    return node.target is operator.getitem and _shares_memory(first_input(node))
