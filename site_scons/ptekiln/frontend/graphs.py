@@ -20,6 +20,11 @@ def operator_name(node: Node) -> str:
     return str(node.target._schema.name) if hasattr(node.target, "_schema") else ""
 
 
+def is_layer(node: Node) -> bool:
+    """A convolution of any kind, or a linear layer."""
+    return operator_name(node).startswith(("aten::conv", "aten::linear"))
+
+
 def is_conversion(node: Node) -> bool:
     return operator_name(node).startswith(("quantized_decomposed::", "cortex_m::"))
 

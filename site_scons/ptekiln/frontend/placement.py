@@ -1,6 +1,7 @@
 """Which operators stay on the CPU, and why."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import Any
 from unittest import mock
@@ -16,6 +17,7 @@ from ptekiln.frontend.origins import origin
 from ptekiln.program.fallback import STATE_UPDATE
 from ptekiln.program.findings import CpuOperator
 
+_OPERATOR_REPR = re.compile(r"<EdgeOpOverload: (\S+)>: schema = .*")
 _NO_REASON = "the partitioner left it out, and gave no reason"
 
 
@@ -34,7 +36,7 @@ class Rejections(WhyNoPartitionReporter):  # type: ignore[misc]
         """Those of a finished program, except for quantize and dequantize."""
         reasons: dict[tuple[str | None, str], str] = {}
         for node in filter(_computes, self._rejected_nodes):
-            reason = " ".join(self._rejected_nodes[node].split()).rstrip(".")
+            reason = _OPERATOR_REPR.sub(r"\1", " ".join(self._rejected_nodes[node].split())).rstrip(".")
             reasons.setdefault((origin(node), operator_name(node)), reason)
             if origin(node):  # later passes may put another operator in its place
                 reasons.setdefault((origin(node), ""), reason)

@@ -11,7 +11,7 @@ from torch.fx import GraphModule, Node
 from ptekiln.arrays import Array
 from ptekiln.frontend import arm_backend, evaluation
 from ptekiln.frontend.graphs import QUANTIZE, arguments
-from ptekiln.frontend.repairs import Repairs, activations, pools, writes
+from ptekiln.frontend.repairs import Repairs, activations, batch_norms, pools, writes
 from ptekiln.frontend.tensors import like, to_arrays
 from ptekiln.input_ranges import Range, calibrated_ranges
 from ptekiln.units import count
@@ -42,6 +42,7 @@ def quantize(
     ranges = calibrated_ranges(samples or [to_arrays(examples)], "the samples" if samples else "the example inputs")
     if repairs.use("in_place_write", writes.has_indirect_write(program)):
         model = writes.without_writes(program)
+    repairs.rewrite("shared_batch_norm", batch_norms.unshare_folded_layers, model)
     if delegate:
         repairs.rewrite("relu6", activations.spell_relu6_as_hardtanh, model)
         repairs.rewrite("pool1d", pools.pool_in_two_dimensions, model)

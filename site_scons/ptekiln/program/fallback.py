@@ -27,6 +27,7 @@ _REMEDIES = {
     r"upsample": "use mode='nearest' with a power-of-two factor, or a U85 target",
     r"batch_norm": "put it directly after a convolution, with running statistics, so that it is folded in",
     r"right_shift|rshift": "shift in the application, or use a U85 target",
+    r"(?i:uint8)": "convert the input to int8 or float before the model",
     r"int64": "use int32 tensors",
     r"U55": "a U85 target may run it; otherwise write that step with other operators",
     r"only ops which are removed": "it only moves data: reshape the tensor outside the model",

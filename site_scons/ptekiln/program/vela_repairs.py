@@ -23,6 +23,7 @@ def _repair(tosa: bytes, flags: Sequence[str], skipped: Collection[str]) -> tupl
     repairs: dict[str, Callable[[Graph], bool]] = {
         "sliced_matmul": _copy_sliced_operands,
         "batched_clamp": _separate_batched_clamps,
+        "transposed_constant": _copy_transposed_constants,
         "pass_through": _copy_passed_inputs,
     }
     if any(flag in _SMALL_SHARED_RAM for flag in flags):
@@ -53,6 +54,11 @@ def _separate_batched_clamps(graph: Graph) -> bool:
 def _separate_transposed_tables(graph: Graph) -> bool:
     """Vela puts the table of a transpose where a larger NPU keeps its tables."""
     return _separate(graph, [table for table in graph.of_kind("TABLE") if _reads(graph, table, "TRANSPOSE")])
+
+
+def _copy_transposed_constants(graph: Graph) -> bool:
+    """The U55 transposes in several steps, and Vela puts the tensor between them beside the input: in the weights."""
+    return _separate(graph, [transpose for transpose in graph.of_kind("TRANSPOSE") if _reads(graph, transpose, "CONST")])
 
 
 def _copy_passed_inputs(graph: Graph) -> bool:

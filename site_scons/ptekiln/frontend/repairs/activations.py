@@ -3,12 +3,9 @@
 import torch
 from torch.fx import GraphModule, Node
 
-from ptekiln.frontend.graphs import DEQUANTIZE, QUANTIZE, arguments, calls, first_input, insert_before, replace
+from ptekiln.frontend.graphs import DEQUANTIZE, QUANTIZE, arguments, calls, first_input, insert_before, is_layer, replace
 
 aten = torch.ops.aten
-
-_LAYERS = (aten.linear, aten.convolution, aten.conv1d, aten.conv2d, aten.conv3d)
-_TRANSPOSED_LAYERS = (aten.conv_transpose1d, aten.conv_transpose2d, aten.conv_transpose3d)
 
 
 def spell_relu6_as_hardtanh(model: GraphModule) -> bool:
@@ -36,9 +33,8 @@ def unfuse_activations(model: GraphModule) -> bool:
 
 
 def _too_wide_quantize(activation: Node) -> Node | None:
-    layer = getattr(first_input(activation).target, "overloadpacket", None)
     quantize = next((user for user in activation.users if user.target is QUANTIZE), None)
-    if not quantize or layer not in (*_LAYERS, *_TRANSPOSED_LAYERS):
+    if not quantize or not is_layer(first_input(activation)):
         return None
     grid, bounds = arguments(quantize), arguments(activation)
     lowest = round(bounds.get("min_val", 0) / grid["scale"]) + grid["zero_point"]
