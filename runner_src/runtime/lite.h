@@ -21,9 +21,11 @@ typedef enum {
     KILN_INT16 = 2,
     KILN_INT32 = 3,
     KILN_INT64 = 4,
+    KILN_FLOAT16 = 5,
     KILN_FLOAT32 = 6,
     KILN_FLOAT64 = 7,
     KILN_BOOL = 11,
+    KILN_BFLOAT16 = 15,
 } kiln_dtype;
 
 /* Dense, with its axes stored in any order. */
@@ -53,6 +55,8 @@ typedef struct {
     size_t arena_size;
     uint8_t *scratch; /* for the NPU; needed only during kiln_execute */
     size_t scratch_size;
+    uint8_t *fast_scratch; /* likewise, in a memory mode that has a cache */
+    size_t fast_scratch_size;
     const kiln_kernel *kernels; /* ends with a null name */
 } kiln_config;
 
@@ -63,10 +67,15 @@ typedef struct {
     kiln_fb_table plan;
     uint32_t instruction; /* the one that runs, or that failed */
     const char *error;
+    uint64_t bytes_needed; /* if the error is that a buffer is too small */
+    char missing[64];      /* if it is that a kernel or delegate is not linked: its name */
 } kiln_method;
 
 bool kiln_load(kiln_method *method, const kiln_config *config);
 bool kiln_execute(kiln_method *method);
+
+/* Gives mutable buffers their initial values, as kiln_load does. They keep what an execution leaves in them. */
+bool kiln_reset_state(kiln_method *method);
 
 /* The arena is reused, so inputs must be written before each execution. */
 uint32_t kiln_input_count(kiln_method *method);

@@ -18,7 +18,7 @@ from executorch.backends.arm.vgf import VgfBackend, VgfCompileSpec
 from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from torch.export import ExportedProgram
-from torch.fx import GraphModule
+from torch.fx import GraphModule, Node
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 from ptekiln.frontend.graphs import is_quantized, operator_name
@@ -31,7 +31,6 @@ from ptekiln.target import FLOAT, HOST_TARGETS, VGF
 log = logging.getLogger(__name__)
 
 _QUANTIZATION = {"int8": get_symmetric_quantization_config, "a16w8": get_symmetric_a16w8_quantization_config}
-_RIGHT_SHIFTS = ("aten::__rshift__", "aten::__irshift__", "aten::bitwise_right_shift", "aten::bitwise_right_shift_")
 _VGF_PROFILES = {"int8": "TOSA-1.0+INT", "a16w8": "TOSA-1.0+INT+int16", FLOAT: "TOSA-1.0+FP"}
 
 
@@ -102,11 +101,21 @@ def lower(
 
 
 def _partitioner(program: ExportedProgram, spec: ArmCompileSpec, repairs: Repairs, rejections: Rejections) -> Any:
-    shifts = spec.tosa_spec.is_U55_subset and any(operator_name(node) in _RIGHT_SHIFTS for node in program.graph.nodes)
-    partitioner = create_partitioner(spec)
-    if repairs.use("right_shift", shifts):
-        partitioner.additional_checks = [KeepOnCpu(rejections, _RIGHT_SHIFTS, "the U55 rounds when it shifts right")]
+    partitioner, checks = create_partitioner(spec), []
+    if repairs.use("right_shift", spec.tosa_spec.is_U55_subset and any(map(_shifts_right, program.graph.nodes))):
+        checks.append(KeepOnCpu(rejections, _shifts_right, "the U55 rounds when it shifts right"))
+    if "int64_state" in repairs.applied:  # the partitioner takes any int64 buffer for a constant that it can narrow
+        checks.append(KeepOnCpu(rejections, _reads_int64_input, "the model's state is int64"))
+    partitioner.additional_checks = checks
     return partitioner
+
+
+def _shifts_right(node: Node) -> bool:
+    return operator_name(node).startswith(("aten::__rshift", "aten::__irshift", "aten::bitwise_right_shift"))
+
+
+def _reads_int64_input(node: Node) -> bool:
+    return any(used.op == "placeholder" and used.meta["val"].dtype == torch.int64 for used in node.all_input_nodes)
 
 
 @contextlib.contextmanager

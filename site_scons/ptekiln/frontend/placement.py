@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -53,11 +53,11 @@ class Rejections(WhyNoPartitionReporter):  # type: ignore[misc]
 class KeepOnCpu(OperatorSupportBase):
     """A further check for the partitioner."""
 
-    def __init__(self, rejections: Rejections, operators: tuple[str, ...], reason: str) -> None:
-        self._rejections, self._operators, self._reason = rejections, operators, reason
+    def __init__(self, rejections: Rejections, applies: Callable[[Node], bool], reason: str) -> None:
+        self._rejections, self._applies, self._reason = rejections, applies, reason
 
     def is_node_supported(self, submodules: Any, node: Node) -> bool:
-        if is_kept := operator_name(node) in self._operators:
+        if is_kept := self._applies(node):
             self._rejections.report_reject(node, self._reason)
         return not is_kept
 

@@ -49,7 +49,7 @@ def quantize(
         _repair_pools(model, spec, repairs)
 
     observed = arm_backend.add_observers(model, spec, number_format)
-    repairs.rewrite("in_place_write", writes.aim_updates_at_buffers, observed)
+    repairs.rewrite("int64_state", writes.aim_updates_at_buffers, observed)
     unrounded_outputs = evaluation.evaluate_unrounded(observed, calls)
     with evaluation.state_restored(observed):
         for index, sample in enumerate(samples or map(to_arrays, calls)):
