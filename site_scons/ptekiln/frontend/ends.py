@@ -48,9 +48,9 @@ def _make_channels_last(
     results = _results(end)
     for index, (result, output) in enumerate(zip(results, outputs, strict=True)):
         if output.ndim == 4 and 1 not in (output.shape[1], output.shape[2] * output.shape[3]):
-            grid = result.args[1:] if result.target is DEQUANTIZE else ()
-            results[index] = _on_grid(end, insert_before(end, _clone, result, memory_format=torch.channels_last), grid)
+            results[index] = _as_channels_last(result, end)
     end.args = (tuple(results),)
+    model.graph.eliminate_dead_code()
     model.recompile()
     return tuple(inputs)
 
@@ -78,23 +78,19 @@ def _make_integer(model: GraphModule, examples: Sequence[torch.Tensor]) -> tuple
 
 
 def _restore_layout(placeholder: Node) -> None:
-    """After the input's quantize, if it has one: the NPU can then do it."""
-    users = list(placeholder.users)
-    for user in users:
-        if user.target is QUANTIZE:
-            readers, following, grid = list(user.users), user.next, user.args[1:]
-            values = insert_before(following, DEQUANTIZE, user, *grid)
-            dense = insert_before(following, _clone, values, memory_format=torch.contiguous_format)
-            levels = insert_before(following, QUANTIZE, dense, *grid)
-            for reader in readers:
-                reader.replace_input_with(user, levels)
-        else:
-            dense = insert_before(user, _clone, placeholder, memory_format=torch.contiguous_format)
-            user.replace_input_with(placeholder, dense)
+    """After the input's quantize, if it has one: the NPU takes only integers."""
+    for user in list(placeholder.users):
+        source, readers = (user, list(user.users)) if user.target is QUANTIZE else (placeholder, [user])
+        for reader in readers:
+            dense = insert_before(reader, _clone, source, memory_format=torch.contiguous_format)
+            reader.replace_input_with(source, dense)
 
 
-def _on_grid(before: Node, values: Node, grid: Sequence[Any]) -> Node:
-    return insert_before(before, DEQUANTIZE, insert_before(before, QUANTIZE, values, *grid), *grid) if grid else values
+def _as_channels_last(result: Node, end: Node) -> Node:
+    """Before the output's dequantize, if it has one."""
+    if result.target is not DEQUANTIZE:
+        return insert_before(end, _clone, result, memory_format=torch.channels_last)
+    return insert_before(end, DEQUANTIZE, _as_channels_last(first_input(result), end), *result.args[1:])
 
 
 def _take_integers(placeholder: Node, index: int) -> Sequence[Any]:

@@ -83,8 +83,8 @@ def lower(
         data, cpu_operators = arm_backend.lower(program, npu if delegate else None, repairs, methods, qdq_fusion_op)
     graph = pte.read(data)
     if delegate and arm_backend.needs_quantization(program, npu):
-        where = "its float operators run on the CPU" if graph.payloads else "nothing runs on the NPU"
-        log.warning("the model is not quantized, so %s, which takes only integers: try quantize=int8", where)
+        what = "no float operator" if graph.payloads else "nothing"
+        log.warning("%s runs on the NPU: the model is not quantized, and the NPU takes only integers; try quantize=int8", what)
     elif delegate and not graph.payloads:
         log.warning("nothing runs on the NPU")
 

@@ -11,7 +11,7 @@ from torch.fx import GraphModule, Node
 from ptekiln.arrays import Array
 from ptekiln.frontend import arm_backend, evaluation
 from ptekiln.frontend.graphs import QUANTIZE, arguments
-from ptekiln.frontend.repairs import Repairs, activations, batch_norms, pools, writes
+from ptekiln.frontend.repairs import Repairs, activations, batch_norms, marks, pools, writes
 from ptekiln.frontend.tensors import like, to_arrays
 from ptekiln.input_ranges import Range, calibrated_ranges
 from ptekiln.units import count
@@ -46,7 +46,7 @@ def quantize(
     if delegate:
         repairs.rewrite("relu6", activations.spell_relu6_as_hardtanh, model)
         repairs.rewrite("pool1d", pools.pool_in_two_dimensions, model)
-        _repair_pools(model, spec, repairs)
+        _repair_arguments(model, spec, repairs)
 
     observed = arm_backend.add_observers(model, spec, number_format)
     repairs.rewrite("int64_state", writes.aim_updates_at_buffers, observed)
@@ -66,12 +66,14 @@ def quantize(
 def adopt(model: GraphModule, spec: ArmCompileSpec | None, repairs: Repairs) -> Result:
     """For a model that came quantized. Only the repairs that keep its scales apply, and none without a spec."""
     if spec:
-        _repair_pools(model, spec, repairs)
+        _repair_arguments(model, spec, repairs)
         repairs.rewrite("fused_relu", activations.unfuse_activations, model)
+        repairs.rewrite("unmarked_quantization", marks.mark_quantized_operators, model)
     return Result(model, "already quantized", list(map(_representable, model.graph.find_nodes(op="placeholder"))))
 
 
-def _repair_pools(model: GraphModule, spec: ArmCompileSpec, repairs: Repairs) -> None:
+def _repair_arguments(model: GraphModule, spec: ArmCompileSpec, repairs: Repairs) -> None:
+    repairs.rewrite("hardtanh_bounds", activations.spell_out_bounds, model)
     if spec.tosa_spec.is_U55_subset:
         repairs.rewrite("global_pool", pools.drop_unused_strides, model)
 

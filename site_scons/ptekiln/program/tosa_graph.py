@@ -8,7 +8,7 @@ from typing import Any
 
 import flatbuffers
 import numpy as np
-from tosa import TosaBasicBlock, TosaGraph, TosaOperator, TosaRegion, TosaShape, TosaTensor
+from tosa import TosaBasicBlock, TosaGraph, TosaOperator, TosaRegion, TosaTensor
 from tosa.Attribute import Attribute
 from tosa.DType import DType
 from tosa.Op import Op
@@ -58,8 +58,12 @@ class Graph:
         for shape in _items(block, "Shapes"):
             self.values[shape.Name().decode()] = Value((shape.Rank(),), "shape", position=shape._tab.Pos)
 
-    def of_kind(self, *kinds: str) -> list[Operator]:
-        return [operator for operator in self.operators if operator.kind in kinds]
+    def attribute(self, operator: Operator, name: str) -> list[int]:
+        """A list attribute of one of the original operators."""
+        table = _attribute_table(operator.kind)
+        attributes = getattr(importlib.import_module(f"tosa.{table}"), table)()
+        attributes.Init(self._data, operator.attributes)
+        return _items(attributes, name)
 
     def writer(self, name: str) -> Operator | None:
         return next((operator for operator in self.operators if name in operator.outputs), None)
@@ -76,20 +80,16 @@ class Graph:
 
     def add_constant(self, shape: Sequence[int], dtype: str, data: bytes) -> str:
         name = self.add_value(shape, dtype, data)
-        self.operators.insert(0, Operator("CONST_SHAPE" if dtype == "shape" else "CONST", [], [name]))
+        self.operators.insert(0, Operator("CONST", [], [name]))
         return name
 
-    def insert(self, kind: str, inputs: list[str], before: Operator | None, shape: Sequence[int] | None = None, **attributes: int) -> str:
-        """Add an operator, at the end without `before`. Its result has the first input's type, and by default its shape."""
+    def insert(self, kind: str, inputs: list[str], before: Operator | None, dtype: str = "", **attributes: int) -> str:
+        """Add an operator, at the end without `before`. Its result has the first input's shape, and by default its type."""
         first = self.values[inputs[0]]
-        result = self.add_value(first.shape if shape is None else shape, first.dtype)
+        result = self.add_value(first.shape, dtype or first.dtype)
         place = self.operators.index(before) if before else len(self.operators)
         self.operators.insert(place, Operator(kind, inputs, [result], attributes))
         return result
-
-    def sizes(self, shape: Sequence[int]) -> str:
-        """The second input of a RESHAPE."""
-        return self.add_constant([len(shape)], "shape", np.array(shape, "<i8").tobytes())
 
     def serialize(self) -> bytes:
         writer = _Writer(self._data)
@@ -145,13 +145,11 @@ class _Writer:
         fields = {"Name": self.string(name)}
         self._builder.Prep(_ALIGNMENT, len(value.data))
         fields["Data"] = self._builder.CreateByteVector(value.data)
-        if value.dtype == "shape":
-            return self.table(TosaShape, Rank=value.shape[0], **fields)
         shape = self._builder.CreateNumpyVector(np.array(value.shape, "<i4"))
         return self.table(TosaTensor, Shape=shape, Type=getattr(DType, value.dtype.upper()), **fields)
 
     def operator(self, operator: Operator) -> int:
-        table = _ATTRIBUTE_TABLES[operator.kind.replace("_", "")]
+        table = _attribute_table(operator.kind)
         if isinstance(operator.attributes, int):
             attributes = self.original(operator.attributes)
         else:
@@ -168,6 +166,10 @@ class _Writer:
     def finish(self, root: int) -> bytes:
         self._builder.Finish(root, b"TOSA")
         return bytes(self._builder.Output())
+
+
+def _attribute_table(kind: str) -> str:
+    return _ATTRIBUTE_TABLES[kind.replace("_", "")]
 
 
 def _items(table: Any, vector: str) -> list[Any]:

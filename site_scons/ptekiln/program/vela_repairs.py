@@ -3,11 +3,15 @@
 from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
+from tosa.NanPropagationMode import NanPropagationMode
 from tosa.RoundingMode import RoundingMode
 
 from ptekiln.program.tosa_graph import Graph, Operator
 
-_SMALL_SHARED_RAM = ("--accelerator-config=ethos-u55-32", "--accelerator-config=ethos-u55-64")
+_ALL, _BEFORE_U85 = ("ethos-u",), ("ethos-u55", "ethos-u65")
+_CONVOLUTIONS = ("CONV2D", "DEPTHWISE_CONV2D")
+_INTEGERS = ("int8", "int16", "int32")
+_LARGEST_DILATION, _LARGEST_STRIDE = 2, 3  # that the hardware has
 _UNIT_SHIFT = 30
 
 
@@ -15,50 +19,79 @@ def repair_partitions(
     partitions: Sequence[bytes], flags: Sequence[str], skipped: Collection[str]
 ) -> tuple[list[bytes], list[str]]:
     """Returns their TOSA, and the names of the repairs that changed any."""
-    results = [_repair(tosa, flags, skipped) for tosa in partitions]
+    accelerator = dict(flag.partition("=")[::2] for flag in flags)["--accelerator-config"]
+    results = [_repair(tosa, accelerator, skipped) for tosa in partitions]
     return [tosa for tosa, _ in results], list(dict.fromkeys(name for _, applied in results for name in applied))
 
 
-def _repair(tosa: bytes, flags: Sequence[str], skipped: Collection[str]) -> tuple[bytes, list[str]]:
-    repairs: dict[str, Callable[[Graph], bool]] = {
-        "sliced_matmul": _copy_sliced_operands,
-        "batched_clamp": _separate_batched_clamps,
-        "transposed_constant": _copy_transposed_constants,
-        "pass_through": _copy_passed_inputs,
-    }
-    if any(flag in _SMALL_SHARED_RAM for flag in flags):
-        repairs["transposed_table"] = _separate_transposed_tables
-    graph = Graph(tosa)
-    applied = [name for name, rewrite in repairs.items() if name not in skipped and rewrite(graph)]
+def _repair(tosa: bytes, accelerator: str, skipped: Collection[str]) -> tuple[bytes, list[str]]:
+    graph, applied = Graph(tosa), []
+    for name, (accelerators, is_affected) in _FUSIONS.items():
+        if name not in skipped and accelerator.startswith(accelerators):
+            for operator in [operator for operator in graph.operators if is_affected(graph, operator)]:
+                if graph.values[operator.inputs[0]].dtype in _INTEGERS:
+                    _separate(graph, operator)
+                    applied.append(name)
+    if "pass_through" not in skipped and _copy_passed_inputs(graph):
+        applied.append("pass_through")
     return graph.serialize() if applied else tosa, applied
 
 
-def _copy_sliced_operands(graph: Graph) -> bool:
-    """Vela folds a slice into the matmul that reads it, and then miscounts the left operand's addresses."""
-    return _separate(graph, [matmul for matmul in graph.of_kind("MATMUL") if _reads(graph, matmul, "SLICE")])
+def _sliced_matmul(graph: Graph, operator: Operator) -> bool:
+    """Vela folds the slice into the matmul, and then miscounts the left operand's addresses."""
+    return operator.kind == "MATMUL" and _reads(graph, operator, "SLICE")
 
 
-def _separate_batched_clamps(graph: Graph) -> bool:
-    """Vela lays a linear layer's rows out as an image, and a clamp fused into it brings the old shape back."""
-
-    def follows_rows(clamp: Operator) -> bool:
-        layer = graph.source(clamp.inputs[0], through=("RESHAPE", "RESCALE"))
-        if not layer or layer.kind != "CONV2D":
+def _sliced_window(graph: Graph, operator: Operator) -> bool:
+    """Vela splits up what the hardware cannot do at once, and loses the padding if it has folded a slice in."""
+    if operator.kind not in (*_CONVOLUTIONS, "TRANSPOSE_CONV2D", "MAX_POOL2D", "AVG_POOL2D"):
+        return False
+    if operator.kind != "TRANSPOSE_CONV2D":
+        dilation = max(graph.attribute(operator, "Dilation")) if operator.kind in _CONVOLUTIONS else 1
+        is_split = dilation > _LARGEST_DILATION or max(graph.attribute(operator, "Stride")) > _LARGEST_STRIDE
+        if not is_split or not any(graph.attribute(operator, "Pad")):
             return False
-        rows, height, width, _ = graph.values[layer.output].shape
-        return rows > 1 and height == width == 1
-
-    return _separate(graph, list(filter(follows_rows, graph.of_kind("CLAMP"))))
+    return _reads(graph, operator, "SLICE")
 
 
-def _separate_transposed_tables(graph: Graph) -> bool:
-    """Vela puts the table of a transpose where a larger NPU keeps its tables."""
-    return _separate(graph, [table for table in graph.of_kind("TABLE") if _reads(graph, table, "TRANSPOSE")])
+def _batched_activation(graph: Graph, operator: Operator) -> bool:
+    """Vela lays a batch out as one image for a 1x1 kernel, and an activation fused into it brings the batch back.
+
+    A linear layer on several rows is such a convolution.
+    """
+    if operator.kind not in ("CLAMP", "TABLE"):
+        return False
+    layer, shape = graph.source(operator.inputs[0], ("RESHAPE", "RESCALE")), graph.values[operator.output].shape
+    if not layer or layer.kind != "CONV2D" or graph.values[layer.output].shape != shape:
+        return False
+    return shape[0] > 1 and graph.values[layer.inputs[1]].shape[1:3] == (1, 1)
 
 
-def _copy_transposed_constants(graph: Graph) -> bool:
-    """The U55 transposes in several steps, and Vela puts the tensor between them beside the input: in the weights."""
-    return _separate(graph, [transpose for transpose in graph.of_kind("TRANSPOSE") if _reads(graph, transpose, "CONST")])
+def _transposed_table(graph: Graph, operator: Operator) -> bool:
+    """Vela puts a table that it fused into a transpose where a larger NPU keeps its tables."""
+    is_narrow = operator.kind == "TABLE" and graph.values[operator.output].dtype == "int8"  # others are not fused
+    return is_narrow and _reads(graph, operator, "TRANSPOSE")
+
+
+def _transposed_constant(graph: Graph, operator: Operator) -> bool:
+    """A transpose takes several steps, and Vela puts the tensor between them beside the input: among the weights."""
+    return operator.kind == "TRANSPOSE" and _reads(graph, operator, "CONST")
+
+
+def _reshaped_minimum(graph: Graph, operator: Operator) -> bool:
+    """Vela gives the reduction's last step the new shape, and broadcasts one row of its input over the others."""
+    return operator.kind == "RESHAPE" and _reads(graph, operator, "REDUCE_MIN", through=())
+
+
+# Each finds the operators that Vela must not fuse with their first input, on the accelerators that start so.
+_FUSIONS: dict[str, tuple[tuple[str, ...], Callable[[Graph, Operator], bool]]] = {
+    "sliced_matmul": (_ALL, _sliced_matmul),
+    "sliced_window": (_ALL, _sliced_window),
+    "batched_activation": (_ALL, _batched_activation),
+    "transposed_table": (("ethos-u55-32", "ethos-u55-64"), _transposed_table),
+    "transposed_constant": (("ethos-u55",), _transposed_constant),
+    "reshaped_minimum": (_BEFORE_U85, _reshaped_minimum),
+}
 
 
 def _copy_passed_inputs(graph: Graph) -> bool:
@@ -69,18 +102,29 @@ def _copy_passed_inputs(graph: Graph) -> bool:
     return bool(passed)
 
 
-def _reads(graph: Graph, operator: Operator, kind: str) -> bool:
-    source = graph.source(operator.inputs[0])
+def _reads(graph: Graph, operator: Operator, kind: str, through: Sequence[str] = ("RESHAPE",)) -> bool:
+    source = graph.source(operator.inputs[0], through)
     return source is not None and source.kind == kind
 
 
-def _separate(graph: Graph, operators: Sequence[Operator]) -> bool:
-    """Keep each operator from being fused with its first input. Vela drops an IDENTITY, but not a rescale by one."""
-    for operator in operators:
-        dtype = graph.values[operator.inputs[0]].dtype
-        parameters = [(1 << _UNIT_SHIFT, "int32"), (_UNIT_SHIFT, "int8"), (0, dtype), (0, dtype)]
-        constants = [graph.add_constant([1], kind, np.array(value, kind).tobytes()) for value, kind in parameters]
-        operator.inputs[0] = graph.insert(
-            "RESCALE", [operator.inputs[0], *constants], operator, Scale32=True, RoundingMode=RoundingMode.SINGLE_ROUND
-        )
-    return bool(operators)
+def _separate(graph: Graph, operator: Operator) -> None:
+    """Put a copy before an operator's first input.
+
+    Vela drops an IDENTITY and fuses a RESCALE, but keeps a MAXIMUM with the lowest number. TOSA has that only in 32
+    bits, and Vela fuses the conversions around it.
+    """
+
+    def constant(value: int, dtype: str, rank: int = 1) -> str:
+        return graph.add_constant([1] * rank, dtype, np.array(value, dtype).tobytes())
+
+    def convert(name: str, dtype: str) -> str:
+        if (given := graph.values[name].dtype) == dtype:
+            return name
+        scale = constant(1 << _UNIT_SHIFT, "int32"), constant(_UNIT_SHIFT, "int8")
+        inputs = [name, *scale, constant(0, given), constant(0, dtype)]
+        return graph.insert("RESCALE", inputs, operator, dtype, Scale32=True, RoundingMode=RoundingMode.SINGLE_ROUND)
+
+    value = graph.values[operator.inputs[0]]
+    operands = [convert(operator.inputs[0], "int32"), constant(np.iinfo("int32").min, "int32", len(value.shape))]
+    copy = graph.insert("MAXIMUM", operands, operator, NanMode=NanPropagationMode.PROPAGATE)
+    operator.inputs[0] = convert(copy, value.dtype)

@@ -7,6 +7,8 @@ from ptekiln.frontend.graphs import DEQUANTIZE, QUANTIZE, arguments, calls, firs
 
 aten = torch.ops.aten
 
+_HARDTANHS = (aten.hardtanh.default, aten.hardtanh_.default)
+
 
 def spell_relu6_as_hardtanh(model: GraphModule) -> bool:
     """The quantizer knows `nn.ReLU6`, which is a hardtanh, and leaves `F.relu6` in float."""
@@ -17,13 +19,22 @@ def spell_relu6_as_hardtanh(model: GraphModule) -> bool:
     return bool(found)
 
 
+def spell_out_bounds(model: GraphModule) -> bool:
+    """Export leaves out a hardtanh's bound if it is the integer -1 or 1, and the partitioner crashes without it."""
+    found = [node for node in calls(model, *_HARDTANHS) if len(node.args) < len(arguments(node))]
+    for node in found:
+        values, *bounds = arguments(node).values()
+        node.args, node.kwargs = (values, *map(float, bounds)), {}
+    return bool(found)
+
+
 def unfuse_activations(model: GraphModule) -> bool:
     """Quantize between a layer and an activation that saturation cannot stand in for.
 
     The backend drops a fused activation, and relies on the output's range to start at zero. It does not where that
     range is shared, as with the other inputs of a concatenation. An activation on its own becomes a CLAMP.
     """
-    activations = calls(model, aten.relu.default, aten.relu_.default, aten.hardtanh.default, aten.hardtanh_.default)
+    activations = calls(model, aten.relu.default, aten.relu_.default, *_HARDTANHS)
     found = [(node, quantize) for node in activations if (quantize := _too_wide_quantize(node))]
     for node, quantize in found:
         parameters = quantize.args[1:]
