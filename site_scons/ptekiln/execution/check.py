@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ptekiln import files, npu
+from ptekiln.arrays import dequantized
 from ptekiln.errors import KilnError
 from ptekiln.execution.compare import accuracy, first_difference
 from ptekiln.execution.levels import check_levels
@@ -21,11 +22,11 @@ _ADVICE = "the fault is in Vela or in the simulator: try another target size or 
 
 
 def check(*, program: Path, needs: Path, reference: Path, target: Target | HostTarget, result: Path) -> str:
-    calls = load_references(reference)
-    check_levels(calls)
+    calls, model = load_references(reference), Needs.load(needs)
+    check_levels(calls, model.outputs)
     values, unchecked = 0, []
     if isinstance(target, Target):
-        payloads, fast_scratch_size = pte.read(program.read_bytes()).payloads, Needs.load(needs).fast_scratch_size
+        payloads, fast_scratch_size = pte.read(program.read_bytes()).payloads, model.fast_scratch_size
         for index, payload in enumerate(payloads):
             log.info("simulating partition %d of %d", index + 1, len(payloads))
             try:
@@ -34,7 +35,7 @@ def check(*, program: Path, needs: Path, reference: Path, target: Target | HostT
             except npu.UnsupportedError as error:
                 unchecked.append(f"partition {index} is unchecked: {str(error).splitlines()[0]}")
                 log.warning(unchecked[-1])
-    figures = asdict(accuracy(calls[0].lowered_outputs, calls[0].float_outputs))
+    figures = asdict(accuracy(list(map(dequantized, calls[0].lowered_outputs, model.outputs)), calls[0].float_outputs))
     files.write_json(result, {"values_compared": values, "unchecked": unchecked, "accuracy": figures})
     if unchecked:
         return f"unchecked: the simulator lacks a command in {count(len(unchecked), 'partition')}"

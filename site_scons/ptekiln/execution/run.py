@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ptekiln import files
-from ptekiln.arrays import Array, from_memory, to_memory, write_npz
+from ptekiln.arrays import Array, dequantized, from_memory, to_memory, write_npz
 from ptekiln.errors import KilnError
 from ptekiln.execution import delivery, diagnosis, fvp, host, qemu
 from ptekiln.execution.compare import accuracy, first_difference, largest_magnitude
@@ -72,7 +72,7 @@ def run(
             raise KilnError(f"the firmware judged {len(transcript.test_results)} of its {model.test_cases} test cases")
         # Further calls on the examples only test the model's state.
         shown = slice(len(bundled), None) if samples else slice(1)
-        results = _stacked(actual[shown])
+        results = list(map(dequantized, _stacked(actual[shown]), model.outputs))
         write_npz(outputs, {f"output{index}": array for index, array in enumerate(results)})
         record["accuracy"] = asdict(accuracy(results, _stacked([call.float_outputs for call in expected[shown]])))
         exact = files.read_json(facts)["exact"] and target != VGF
