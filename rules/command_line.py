@@ -12,7 +12,7 @@ import SCons.Script
 
 from ptekiln.console import console
 from ptekiln.errors import KilnError
-from ptekiln.rules import arguments
+from ptekiln.rules import arguments, tensors
 from ptekiln.rules.action import is_building
 from ptekiln.rules.signatures import keep_signatures_in
 from ptekiln.rules.stage import actions_behind
@@ -21,6 +21,7 @@ from ptekiln.rules.workspace import claim
 from ptekiln.target import ARM_CONFIG
 from ptekiln.weights_source import named_source
 
+_FOLDERS = ("calibration", "depends", "input", "model_input")  # the variables that may name one
 # Softmax stays in float on the CPU, so that the suite covers that path too.
 _SUITE: dict[str, dict[str, str]] = {
     "softmax": {"delegate": "0", "quantize": "0"},
@@ -81,8 +82,8 @@ def _stop_worker() -> None:
 def _watch(values: dict[str, str], summary: Path | None) -> None:
     from ptekiln.rules.watch import watch
 
-    given = (_typed(name) for variable in ("calibration", "depends") for name in _split(values.get(variable, "")))
-    folders = [path for path in given if path.is_dir()]
+    given = (_typed(name.removeprefix("@")) for variable in _FOLDERS for name in _split(values.get(variable, "")))
+    folders = [path for path in given if os.path.isdir(path)]  # noqa: PTH112  (which takes a literal too long for a name)
     watch(actions_behind(SCons.Script.DEFAULT_TARGETS), folders, [f"run={values['run']}"], summary)
 
 
@@ -95,7 +96,7 @@ def _requests(values: dict[str, str], build_dir: Path) -> list[Request]:
     def keywords(*names: str) -> dict[str, object]:
         return {name: _keyword(name, values[name]) for name in names if name in values}
 
-    model = keywords("weights", "calibration", "depends", "cache", "worker") | {"build_dir": build_dir}
+    model = keywords("weights", "model_input", "calibration", "depends", "cache", "worker") | {"build_dir": build_dir}
     pte = keywords("system_config", "memory_mode", "config", "vela_flags", "delegate", "quantize", "check")
     firmware = keywords("board", "build_type", "launcher")
     run = _run_keywords(values, len(models) * len(targets))
@@ -117,7 +118,9 @@ def _keyword(variable: str, value: str) -> object:
             return value if value == ARM_CONFIG else _typed(value)
         case "launcher":
             return str(_typed(value)) if "/" in value else value
-        case "calibration" | "depends":
+        case "calibration" | "model_input":
+            return tensors.from_command_line(_split(value), _typed)
+        case "depends":
             return [_typed(name) for name in _split(value)]
         case "cache":
             return _typed(value)
@@ -129,7 +132,7 @@ def _run_keywords(values: dict[str, str], builds: int) -> dict[str, object] | No
     if "timeout" in values:
         run["timeout"] = arguments.seconds("timeout", values["timeout"])
     if "input" in values:
-        run["input"] = [_typed(name.removeprefix("@")) for name in _split(values["input"])]
+        run["input"] = tensors.from_command_line(_split(values["input"]), _typed)
     if "outputs" in values:
         items = [item.strip() for item in values["outputs"].split(",")]
         if builds > 1 and any(item.startswith("@") for item in items):

@@ -14,9 +14,9 @@ from ptekiln.rules.action import action_of
 from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.firmware import Firmware
 from ptekiln.rules.lowering import declare_reference
-from ptekiln.rules.model import TENSOR_SUFFIXES
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.stage import stage
+from ptekiln.rules.tensors import tensor_sources
 
 DEFAULT_TIMEOUT = 120
 
@@ -42,8 +42,7 @@ def declare_run(
 ) -> Run:
     firmware = arguments.record("Run", firmware, Firmware, "Firmware")
     program, workspace = firmware.program, firmware.program.model._workspace
-    names = [name.removeprefix("@") if isinstance(name, str) else name for name in arguments.listed(input)]
-    tensors = [arguments.source_file("input", name, TENSOR_SUFFIXES) for name in names]
+    tensors = [file for source in tensor_sources(program.model, "input", input) for file in source]
     items = [str(item) for item in arguments.listed(outputs)]
     routes = None if outputs is None else parse_routes(items or [""], arguments.location("."))
     if not firmware._board.qemu:

@@ -54,7 +54,9 @@ def files_of(variable: str, item: PathLike) -> list[File]:
     if place.is_dir():
         paths = [path for path in walk(place) if path.suffix.lower() in SUFFIXES and not path.is_dir()]
         if not paths:
-            raise KilnError(f"{variable}: {short_path(place)} holds no tensor file", f"those end in {', '.join(SUFFIXES)}")
+            raise KilnError(
+                f"{variable}: {short_path(place)} holds no tensor file", f"those end in {', '.join(SUFFIXES)}"
+            )
         if len(paths) > MAX_FILES:
             raise KilnError(
                 f"{variable}: {short_path(place)} holds {len(paths):,} files, and the limit is {MAX_FILES:,}",

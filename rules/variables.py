@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ptekiln.errors import KilnError, choose
 from ptekiln.firmware.board import DEFAULT_BOARD
+from ptekiln.model_forms import builtin_models
 from ptekiln.rules.firmware import BUILD_TYPES
-from ptekiln.rules.model import builtin_models
 from ptekiln.rules.run import DEFAULT_TIMEOUT
 from ptekiln.target import ARM_CONFIG, DEFAULT_TARGET, TARGETS
 
@@ -16,13 +16,20 @@ class Variable(NamedTuple):
     meaning: str
 
 
+_MODELS = ", ".join(builtin_models())
 _DEFAULT = TARGETS[DEFAULT_TARGET]
 VARIABLES = {
-    "model": Variable("the suite", f"A .py file, or one of: {', '.join(builtin_models())}. A comma list builds each"),
+    "model": Variable(
+        "the suite",
+        f"A .py, .pt, .pth or .pt2 file, an ExecuTorch example, or one of: {_MODELS}. A comma list builds each",
+    ),
     "target": Variable(DEFAULT_TARGET, f"One of: {', '.join(TARGETS)}. A comma list builds each"),
     "run": Variable("0", "Run the firmware on QEMU and check its outputs"),
     "weights": Variable("the model's", "A .pt, .pth or .safetensors state dict, hf:OWNER/NAME, or seeded"),
-    "calibration": Variable("the example inputs", "A .npy or .npz file, or a folder of them, for each input"),
+    "model_input": Variable("the model's", "Example inputs for the export, in any form that calibration takes"),
+    "calibration": Variable(
+        "the example inputs", "For each input: .npy, .npz, .pt, .bin, an image, 2xf32=1 2, a folder"
+    ),
     "depends": Variable("those discovered", "More files or folders that the model reads"),
     "delegate": Variable("1", "Give the NPU what it can run"),
     "quantize": Variable("int8", "int8, or 0 to stay in float"),
@@ -47,7 +54,7 @@ VARIABLES = {
 # Their names are kept for later versions. To ignore one would be to build something other than what was asked for.
 _RESERVED = """
     aot_arm_compiler_flags atol benchmark bundleio configs etdump executor executorch_prefix expected_output
-    extra_build_flags fallback io layout model_explorer model_input output output_max_element_count perf_overlay
+    extra_build_flags fallback io layout model_explorer output output_max_element_count perf_overlay
     pte_placement qdq_fusion_op remote report rtol runtime scheduler scratch_dir select_ops_list
     specify_ethosu_scratch toolchain tune visualize_pte visualize_tosa
 """.split()  # noqa: SIM905

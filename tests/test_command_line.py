@@ -31,7 +31,7 @@ def project(tmp_path):
         ("timeout=nan", "timeout cannot be 'nan'"),
         ("weights=hf:resnet", "write it as hf:OWNER/NAME"),
         ("weights=absent.pt", "there is no file absent.pt"),
-        ("calibration=empty", "holds no .npy or .npz file"),
+        ("calibration=empty", "holds no tensor file"),
         ("run=1 input=absent.npy", "there is no file absent.npy"),
         ("run=1 model=add outputs=scores.npy", "outputs cannot take 'scores.npy'"),
         ("run=1 model=qadd2 outputs=@a.npy,@a.npy", "writes a.npy twice"),

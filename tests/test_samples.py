@@ -3,12 +3,17 @@ import pytest
 
 from ptekiln.arrays import from_memory, to_memory
 from ptekiln.errors import KilnError
-from ptekiln.samples import read_calibration, read_inputs
+from ptekiln.samples import read_calibration
 from ptekiln.tensor_spec import TensorSpec
 
 IMAGE = TensorSpec("float32", (1, 3, 4, 5), (0, 1, 2, 3))
 IDS = TensorSpec("int32", (2,), (0,))
 PIXELS = np.arange(60, dtype=np.float32).reshape(IMAGE.shape)
+
+
+def read_inputs(paths, specs, names=()):
+    (sample,) = read_calibration([[path] for path in paths], specs, names, "input")
+    return sample
 
 
 @pytest.fixture
@@ -33,7 +38,8 @@ def test_an_input_as_people_save_it(saved, array):
     [
         (PIXELS.transpose(0, 2, 3, 1), IMAGE, "move the channels first"),
         (np.zeros(7), IMAGE, r"has shape \[7\], and input 0 is float32\[1, 3, 4, 5\]"),
-        (np.concatenate([PIXELS] * 2), IMAGE, "holds 2 samples"),
+        (np.zeros((0, 3, 4, 5)), IMAGE, "input holds 0 samples"),
+        (np.zeros((100_001, 2), np.int8), IDS, "100,001 samples, and the limit is 100,000"),
         (np.where(PIXELS == 7, np.nan, PIXELS), IMAGE, "1 of 60 values are NaN or infinite"),
         (PIXELS.astype(float) * 1e40, IMAGE, "NaN or infinite"),
         (np.array([1, 2.5]), IDS, "not representable as int32"),
@@ -85,3 +91,28 @@ def test_channels_last_memory():
     spec = TensorSpec("float32", IMAGE.shape, (0, 2, 3, 1))
     assert np.frombuffer(to_memory(PIXELS, spec), np.float32)[:4].tolist() == [0, 20, 40, 1]
     assert np.array_equal(from_memory(to_memory(PIXELS, spec), spec), PIXELS)
+
+
+def test_a_channels_last_input_takes_either_order(saved, tmp_path):
+    spec, nhwc = TensorSpec("float32", IMAGE.shape, (0, 2, 3, 1)), PIXELS.transpose(0, 2, 3, 1)
+    (tmp_path / "raw.bin").write_bytes(nhwc.tobytes())
+    paths = [
+        saved(PIXELS),
+        saved(nhwc[0], "one.npy"),
+        saved(np.concatenate([nhwc] * 2), "two.npy"),
+        tmp_path / "raw.bin",
+    ]
+    assert np.array_equal(read_calibration([paths], [spec]), [[PIXELS]] * 5)
+
+
+def test_a_raw_file_must_have_the_inputs_size(tmp_path):
+    PIXELS.astype(float).tofile(tmp_path / "raw.bin")
+    with pytest.raises(
+        KilnError, match=r"raw.bin has 480 bytes, and input 0 is float32\[1, 3, 4, 5\], which takes 240"
+    ):
+        read_inputs([tmp_path / "raw.bin"], [IMAGE])
+
+
+def test_a_scalar_stays_an_array(saved):
+    (scalar,) = read_inputs([saved(np.float64(2))], [TensorSpec("float32", (), ())])
+    assert isinstance(scalar, np.ndarray) and scalar.shape == () and scalar == 2

@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ptekiln.arrays import Array
 from ptekiln.errors import KilnError, summarize
@@ -28,7 +28,7 @@ def open_image(path: Path) -> Image.Image:
             image = ImageOps.exif_transpose(stored)
     except Image.DecompressionBombError:
         raise too_large from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise KilnError(f"{name} is not an image", f"use one of: {', '.join(_FORMATS)}") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise KilnError(f"cannot read {name}: {summarize(error)}", "save the image again") from error
@@ -59,7 +59,7 @@ def default_preprocessing(image: Image.Image, spec: TensorSpec | None, name: str
                 "define ModelPreprocess(image) in the model file, to turn a PIL image into the input",
             )
     resized = image.convert(_CHANNEL_MODES[channels]).resize((width, height), Image.Resampling.BILINEAR)
-    pixels = np.asarray(resized).reshape(height, width, channels).transpose(axes).reshape(spec.shape)
+    pixels: Array = np.asarray(resized).reshape(height, width, channels).transpose(axes).reshape(spec.shape)
     if spec.dtype.startswith("float"):
         return pixels.astype(spec.dtype) / 255
     return (pixels.astype(np.int16) - (128 if spec.dtype == "int8" else 0)).astype(spec.dtype)
@@ -70,5 +70,5 @@ def imagenet_preprocessing(image: Image.Image) -> Array:
     side = min(image.size) * 224 / 256
     left, top = (image.width - side) / 2, (image.height - side) / 2
     square = image.resize((224, 224), Image.Resampling.BICUBIC, box=(left, top, left + side, top + side))
-    normalized = (np.asarray(square) / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+    normalized: Array = (np.asarray(square) / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
     return normalized.transpose(2, 0, 1).astype(np.float32)

@@ -160,7 +160,7 @@ def _like(stored: Stored, example: torch.Tensor | None, index: int) -> torch.Ten
 
 def _from_numpy(array: Array) -> torch.Tensor:
     require_size("an example input", array.nbytes)
-    order = "C" if array.flags.f_contiguous else "K"  # channels-last stays; Fortran's order is an accident of saving
+    order: Any = "C" if array.flags.f_contiguous else "K"  # channels-last stays, and Fortran's order goes
     return _narrowed(torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order=order)))
 
 

@@ -58,7 +58,7 @@ def load_program(path: Path) -> ExportedProgram:
 def _provide_out_variant(operator: Any) -> None:
     """ExecuTorch calls the form that writes into planned memory, which `torch.library.custom_op` does not define."""
     schema, packet = operator._schema, operator.overloadpacket
-    library = torch.library.Library(operator.namespace, "FRAGMENT")
+    library: Any = torch.library.Library(operator.namespace, "FRAGMENT")  # type: ignore[no-untyped-call]
     _libraries.append(library)
     variant = _out_variant(packet, schema)
     if variant is None:
@@ -80,7 +80,7 @@ def _provide_out_variant(operator: Any) -> None:
             output.copy_(result)
         return tuple(outputs) if len(outputs) > 1 else outputs[0]
 
-    library.impl(variant, run, "CPU")  # type: ignore[no-untyped-call]
+    library.impl(variant, run, "CPU")
 
 
 def _out_variant(packet: Any, schema: Any) -> Any:

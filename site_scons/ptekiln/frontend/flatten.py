@@ -35,7 +35,7 @@ def _drop_constant_inputs(program: ExportedProgram) -> None:
             for user in list(node.users):
                 user.args, user.kwargs = torch.fx.map_arg(
                     (user.args, user.kwargs),
-                    lambda used: spec.arg.value if used is node else used,  # type: ignore[union-attr]  # noqa: B023
+                    lambda used: spec.arg.value if used is node else used,  # noqa: B023
                 )
             graph.erase_node(node)
             specs.remove(spec)

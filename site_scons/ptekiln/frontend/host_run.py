@@ -21,12 +21,13 @@ def compute_reference(
     # Imported only now, so that a file of the wrong shape is refused at once.
     import torch
 
+    from ptekiln.frontend.exported import load_program
     from ptekiln.frontend.interpreter import Interpreter
     from ptekiln.frontend.tensors import evaluate, like
 
     log.info("running the model on the host")
     torch.set_num_threads(1)
-    program = torch.export.load(exported)
+    program = load_program(exported)
     float_outputs = evaluate(program.module(check_guards=False), like(program.example_inputs[0], inputs))
     save_references(reference, [Reference(inputs, float_outputs, Interpreter(graph).run(inputs))])
     return f"expected outputs for {', '.join(path.name for path in tensors)}"

@@ -8,6 +8,7 @@ import torch
 
 from ptekiln import files
 from ptekiln.frontend import arm_backend, shortcuts
+from ptekiln.frontend.exported import load_program
 from ptekiln.frontend.interpreter import Interpreter
 from ptekiln.frontend.tensors import evaluate, like, spec_of, to_arrays
 from ptekiln.frontend.user_code import blamed_on_model
@@ -35,7 +36,7 @@ def lower(
 ) -> str:
     torch.set_num_threads(1)  # the thread count changes the order of float sums, and with it the scales
     log.info("loading the exported model")
-    program = torch.export.load(exported)
+    program = load_program(exported)
     examples, _ = program.example_inputs
     inputs = to_arrays(examples)
     model: torch.nn.Module = program.module(check_guards=False)  # the quantizer's passes reject the guard module

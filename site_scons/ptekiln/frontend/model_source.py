@@ -111,7 +111,7 @@ def _from_executorch(name: str) -> LoadedModel:
         try:
             maker: Any = getattr(importlib.import_module(f"executorch.examples.models.{module}"), maker_name)()
             model, inputs = maker.get_eager_model(), maker.get_example_inputs()
-            keywords = getattr(maker, "get_example_kwarg_inputs", dict)() or {}
+            keywords: dict[str, object] = getattr(maker, "get_example_kwarg_inputs", dict)() or {}
         except ModuleNotFoundError as error:
             package = (error.name or "").partition(".")[0]
             if package in ("", "executorch"):

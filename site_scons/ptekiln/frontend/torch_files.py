@@ -17,6 +17,7 @@ from safetensors.torch import load_file
 from ptekiln.arrays import Array
 from ptekiln.errors import KilnError
 from ptekiln.tensor_files import Group, Stored, require_unpacked_size
+from ptekiln.tensor_forms import require_size
 
 _NUMPY_BUILDERS: list[Any] = [np.float64().__reduce__()[0], np.zeros(0).__reduce__()[0]]
 # What training checkpoints keep beside the weights. Loading anything else could run code.
@@ -70,8 +71,9 @@ def read_data(path: Path, name: str, advice: str) -> object:
         with torch.serialization.safe_globals(_PLAIN_DATA):
             return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:
-        found = re.search(r"GLOBAL (\S+) (was not an allowed|whose module)", str(error))
-        problem = f"holds a {found[1]}, and loading that could run code" if found else f"is {Kind.OTHER.value}"
+        found = re.search(r"GLOBAL (\S+) (?:was not an allowed|whose module)|but got <class '(\S+)'>", str(error))
+        unsafe = found and f"holds a {found[1] or found[2]}, and loading that could run code"
+        problem = unsafe or f"is {Kind.OTHER.value}"
         raise KilnError(f"{name} {problem}", advice) from error
 
 
@@ -102,6 +104,7 @@ def _walk(data: object, place: str, key: str) -> Iterator[tuple[str, str, Array]
 
 
 def _to_array(tensor: torch.Tensor) -> Array:
+    require_size(f"a tensor of shape {list(tensor.shape)}", tensor.numel() * tensor.element_size())  # may be a view
     tensor = tensor.dequantize() if tensor.is_quantized else tensor.detach().to_dense()
     is_narrow = tensor.is_floating_point() and tensor.element_size() < 4  # NumPy has no bfloat16
     return (tensor.float() if is_narrow else tensor).numpy(force=True)

@@ -30,9 +30,7 @@ class HubUnavailable(KilnError):
     pass
 
 
-def apply_weights(
-    model: nn.Module, call: Call, source: Path | str, *, may_fall_back: bool
-) -> Provenance:
+def apply_weights(model: nn.Module, call: Call, source: Path | str, *, may_fall_back: bool) -> Provenance:
     if isinstance(source, Path):
         _load(model, source, short_path(source))
         return Provenance(source.name)
@@ -89,9 +87,7 @@ def _read_state(path: Path, name: str, wanted: Set[str]) -> State:
     advice = "save a state dict with torch.save(model.state_dict(), FILE), or as .safetensors"
     if not path.is_file():
         raise KilnError(f"weights: there is no file {name}")
-    found = {
-        place: _renamed(state, wanted, name) for place, state in _state_dicts(read_data(path, name, advice), ())
-    }
+    found = {place: _renamed(state, wanted, name) for place, state in _state_dicts(read_data(path, name, advice), ())}
     if not found:
         raise KilnError(f"{name} is not a state dict", advice)
     most = max(len(state.keys() & wanted) for state in found.values())
