@@ -81,8 +81,8 @@ def declare_model(
         "CAPTURE",
         name,
         "frontend.capture:capture",
-        inputs={"source": source, "model_input": examples} | ({"weights": weights_file} if weights_file else {}),
-        also_reads=declared,
+        inputs={"source": source, "model_input": examples, "depends": declared}
+        | ({"weights": weights_file} if weights_file else {}),
         settings={} if weights_file else {"weights": named},
         outputs={
             "digests": [folder.File(f"{part}.digest") for part in ("graph", "weights", "inputs", "names")],

@@ -36,6 +36,7 @@ def capture(
     source: Path | str,
     weights: Path | str | None,
     model_input: Sequence[Path | Literal] = (),
+    depends: Sequence[Path] = (),
     exported: Path,
     digests: Sequence[Path],
     provenance: Path,
@@ -48,7 +49,7 @@ def capture(
     torch.set_num_threads(1)  # the thread count changes the order of float sums
     top, dependencies = Path.cwd(), Dependencies()
     try:
-        loaded = _load(source, dependencies)
+        loaded = _load(source, depends, dependencies)
         preprocessing_code = dependencies.code_digest() if loaded.preprocess else ""
         program, origin = _export(loaded, weights, model_input, dependencies)
     finally:  # a watch must know these even after a failure
@@ -73,11 +74,11 @@ def capture(
     return f"{count(parameters, 'parameter')}, weights: {origin.source}" if parameters else "no parameters"
 
 
-def _load(source: Path | str, dependencies: Dependencies) -> LoadedModel:
+def _load(source: Path | str, depends: Sequence[Path], dependencies: Dependencies) -> LoadedModel:
     log.info("loading the model")
     with dependencies.watching_installed_packages(), dependencies.watching():
         loaded = load_model(source)
-    for declared in loaded.depends:
+    for declared in [*depends, *loaded.depends]:
         for path in files.walk(declared):
             dependencies.add(path)
     return loaded
