@@ -107,7 +107,8 @@ def graph() -> Any:
 
 def _is_stale(_dependency: File, target: File, _previous: object, _repository_node: object = None) -> bool:
     action = target.attributes.ptekiln_action
-    if not all(is_finished(source) for source in action.sources if source.has_builder()):
+    is_decided = "reason" in vars(action)  # SCons asks once for each source, and a folder may give thousands
+    if not is_decided and not all(is_finished(source) for source in action.sources if source.has_builder()):
         return True  # a scanner asks this early, when nobody can know yet
     try:
         return bool(action.reason)
