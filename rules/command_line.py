@@ -14,7 +14,7 @@ from ptekiln.console import console
 from ptekiln.errors import KilnError, choose
 from ptekiln.execution.fvp_models import builtin_board_for
 from ptekiln.firmware.board import HOST
-from ptekiln.rules import arguments
+from ptekiln.rules import arguments, tensors
 from ptekiln.rules.action import is_building
 from ptekiln.rules.firmware import declare_firmware
 from ptekiln.rules.model import declare_model
@@ -28,6 +28,7 @@ from ptekiln.target import ARM_CONFIG, HostTarget, Target, find_target
 from ptekiln.weights_source import named_source
 
 _FOR_NPUS = ("system_config", "memory_mode", "config", "vela_flags", "board", "pte_placement", "toolchain")
+_FOLDERS = ("calibration", "depends", "input", "model_input")  # the variables that may name one
 # Softmax stays in float on the CPU, so that the suite covers that path too.
 _SUITE: dict[str, dict[str, str]] = {
     "softmax": {"delegate": "0", "quantize": "0"},
@@ -89,8 +90,8 @@ def _stop_worker() -> None:
 def _watch(values: dict[str, str], summary: Path | None) -> None:
     from ptekiln.rules.watch import watch
 
-    given = (_typed(name) for variable in ("calibration", "depends") for name in _split(values.get(variable, "")))
-    folders = [path for path in given if path.is_dir()]
+    given = (_typed(name.removeprefix("@")) for variable in _FOLDERS for name in _split(values.get(variable, "")))
+    folders = [path for path in given if os.path.isdir(path)]  # noqa: PTH112  (which takes a literal too long for a name)
     watch(actions_behind(SCons.Script.DEFAULT_TARGETS), folders, [f"run={values['run']}"], summary)
 
 
@@ -151,7 +152,9 @@ def _keyword(variable: str, value: str) -> object:
             return str(_typed(value)) if "/" in value else value
         case "select_ops_list":
             return _split(value)
-        case "calibration" | "depends" | "kernels":
+        case "calibration" | "model_input":
+            return tensors.from_command_line(_split(value), _typed)
+        case "depends" | "kernels":
             return [_typed(name) for name in _split(value)]
         case "cache" | "scratch_dir":
             return _typed(value)
@@ -163,7 +166,7 @@ def _run_keywords(values: dict[str, str], builds: int) -> dict[str, object] | No
     if "timeout" in values:
         run["timeout"] = arguments.seconds("timeout", values["timeout"])
     if "input" in values:
-        run["input"] = [_typed(name.removeprefix("@")) for name in _split(values["input"])]
+        run["input"] = tensors.from_command_line(_split(values["input"]), _typed)
     if "outputs" in values:
         items = [item.strip() for item in values["outputs"].split(",")]
         if builds > 1 and any(item.startswith("@") for item in items):

@@ -17,9 +17,9 @@ from ptekiln.rules.action import action_of
 from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.firmware import Firmware
 from ptekiln.rules.lowering import declare_reference
-from ptekiln.rules.model import TENSOR_SUFFIXES
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.stage import stage
+from ptekiln.rules.tensors import tensor_sources
 from ptekiln.target import Target
 
 EXECUTORS = ("qemu", "fvp", HOST)
@@ -51,8 +51,7 @@ def declare_run(
     default = "qemu" if firmware._board else HOST
     executor = choose("executor", executor, EXECUTORS) if executor else default
     tool = _find_tool(executor, firmware)
-    names = [name.removeprefix("@") if isinstance(name, str) else name for name in arguments.listed(input)]
-    tensors = [arguments.source_file("input", name, TENSOR_SUFFIXES) for name in names]
+    tensors = [file for source in tensor_sources(program.model, "input", input) for file in source]
     items = [str(item) for item in arguments.listed(outputs)]
     routes = None if outputs is None else parse_routes(items or [""], arguments.location("."))
     limit = None if timeout is None else arguments.seconds("timeout", timeout)

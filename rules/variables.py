@@ -6,9 +6,9 @@ from typing import NamedTuple
 from ptekiln.errors import KilnError, choose
 from ptekiln.firmware.board import DEFAULT_BOARD
 from ptekiln.firmware.layout import EMBEDDED
+from ptekiln.model_forms import builtin_models
 from ptekiln.programs import DEFAULT_TOOLCHAIN, TOOLCHAINS
 from ptekiln.rules.compilation import BUILD_TYPES
-from ptekiln.rules.model import builtin_models
 from ptekiln.rules.run import EXECUTORS
 from ptekiln.run_sh import export_script_variables
 from ptekiln.target import ARM_CONFIG, DEFAULT_TARGET, HOST_TARGETS, TARGETS
@@ -24,11 +24,18 @@ def _by_family(setting: str) -> str:
 
 
 VARIABLES = {
-    "model": Variable("the suite", f"A .py file, or one of: {', '.join(builtin_models())}. A comma list builds each"),
+    "model": Variable(
+        "the suite",
+        f"A .py, .pt, .pth, .pt2, .pte or .bpte file, an ExecuTorch example, or one of: {', '.join(builtin_models())}. "
+        "A comma list builds each",
+    ),
     "target": Variable(DEFAULT_TARGET, f"One of: {', '.join([*TARGETS, *HOST_TARGETS])}. A comma list builds each"),
     "run": Variable("0", "Run the firmware and check its outputs"),
     "weights": Variable("the model's", "A .pt, .pth or .safetensors state dict, hf:OWNER/NAME, or seeded"),
-    "calibration": Variable("the example inputs", "A .npy or .npz file, or a folder of them, for each input"),
+    "model_input": Variable("the model's", "Example inputs for the export, in any form that calibration takes"),
+    "calibration": Variable(
+        "the example inputs", "For each input: .npy, .npz, .pt, .bin, an image, 2xf32=1 2, a folder"
+    ),
     "depends": Variable("those discovered", "More files or folders that the model reads"),
     "delegate": Variable("1", "Give the NPU what it can run"),
     "quantize": Variable(
@@ -70,7 +77,6 @@ VARIABLES = {
 _RESERVED = """
     atol benchmark configs etdump executorch_prefix expected_output
     fallback io layout
-    model_input
     model_explorer output_max_element_count perf_overlay remote report rtol runtime scheduler tune visualize_pte
     visualize_tosa
 """.split()  # noqa: SIM905
