@@ -150,13 +150,13 @@ def _keyword(variable: str, value: str) -> object:
             return value if value == ARM_CONFIG else _typed(value)
         case "launcher":
             return str(_typed(value)) if "/" in value else value
-        case "select_ops_list":
+        case "select_ops_list" | "skip_repairs":
             return _split(value)
         case "calibration" | "model_input":
             return tensors.from_command_line(_split(value), _typed)
         case "depends" | "kernels":
             return [_typed(name) for name in _split(value)]
-        case "cache" | "scratch_dir":
+        case "cache" | "scratch_dir" | "executorch_prefix":
             return _typed(value)
     return value
 

@@ -20,6 +20,7 @@ from ptekiln.rules.stage import graph, stage
 from ptekiln.rules.workspace import Workspace
 
 BUILD_TYPES = ("Release", "Debug", "RelWithDebInfo", "UndefinedSanitizer", "AddressSanitizer")
+RUNTIMES = ("lite", "executorch")
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """LOWER's node, and the host's run of what it made on the user's own inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from SCons.Node.FS import Dir, File
 
+from ptekiln import repair_names
 from ptekiln.errors import KilnError, choose
 from ptekiln.rules import arguments
 from ptekiln.rules.model import Model
@@ -13,33 +14,50 @@ from ptekiln.target import FLOAT, HostTarget, Target
 
 _PACKAGES = ["torch", "torchao", "executorch", "tosa-tools"]
 
+IO_TYPES = ("float", "int8")
+LAYOUTS = ("nchw", "nhwc")
+
 
 @dataclass(frozen=True)
 class Lowered:
     model: Model
     program: File  # with each partition's TOSA as its payload
     reference: File
-    tosa: Dir
+    findings: File
+    tosa: Dir | None  # none for a program that came compiled
     delegate: bool
     choices: tuple[object, ...]  # all that differs from the defaults so far
 
 
-def declare_lowering(
-    model: Model, target: Target | HostTarget, *, delegate: object, quantize: object, qdq_fusion_op: object
-) -> Lowered:
-    settings = {
+def lowering_settings(
+    target: Target | HostTarget,
+    *,
+    delegate: object = True,
+    quantize: object = None,
+    qdq_fusion_op: object = False,
+    io: str = IO_TYPES[0],
+    layout: str = LAYOUTS[0],
+    skip_repairs: Sequence[str] = (),
+) -> dict[str, object]:
+    return {
         "delegate": arguments.boolean("delegate", delegate),
         "quantize": _number_format(quantize, target),
         "qdq_fusion_op": arguments.boolean("qdq_fusion_op", qdq_fusion_op),
+        "io": choose("io", io, IO_TYPES),
+        "layout": choose("layout", layout, LAYOUTS),
+        "skip_repairs": tuple(name for name in repair_names.IN_LOWER if name in skip_repairs),
     }
-    defaults = {"delegate": True, "quantize": target.number_formats[0], "qdq_fusion_op": False}
+
+
+def declare_lowering(model: Model, target: Target | HostTarget, settings: Mapping[str, object]) -> Lowered:
+    defaults = lowering_settings(target)
     choices = (*model._choices, *(f"{name}={value}" for name, value in settings.items() if value != defaults[name]))
     folder = model._workspace.root.Dir("lowered").Dir(target.family).Dir(arguments.variant(model.name, choices))
     binds_by_name = any(file.suffix.lower() == ".npz" for source in model._calibration for file in source)
     names = [model._input_names] if binds_by_name else []
     names += [model._names_digest] if isinstance(target, HostTarget) else []
     tosa = folder.Dir("tosa")
-    program, reference = stage(
+    program, reference, findings = stage(
         model._workspace,
         "LOWER",
         f"{model.name} {target.family}",
@@ -48,24 +66,37 @@ def declare_lowering(
         also_reads=[*model._digests, *names],
         untracked={"exported": model._exported},
         settings={"family": target.family, **settings},
-        outputs={"lowered": folder.File("lowered.pte"), "reference": folder.File("reference.npz"), "tosa": tosa},
+        outputs={
+            "lowered": folder.File("lowered.pte"),
+            "reference": folder.File("reference.npz"),
+            "findings": folder.File("findings.json"),
+            "tosa": tosa,
+        },
         packages=_PACKAGES,
     )
-    return Lowered(model, program, reference, tosa, bool(settings["delegate"]), choices)
+    return Lowered(model, program, reference, findings, tosa, bool(settings["delegate"]), choices)
 
 
-def declare_reference(lowered: Lowered, tensors: Sequence[File]) -> File:
+def declare_reference(lowered: Lowered, sources: Sequence[list[File]]) -> File:
     """What the model should answer to these inputs."""
-    model = lowered.model
+    model, folder = (
+        lowered.model,
+        lowered.program.dir.Dir(arguments.variant("input", [file for source in sources for file in source])),
+    )
     (reference,) = stage(
         model._workspace,
         "RUN",
         f"{model.name} reference",
         "frontend.host_run:compute_reference",
-        inputs={"lowered": lowered.program, "tensors": list(tensors), "input_names": model._input_names},
+        inputs={
+            "lowered": lowered.program,
+            "findings": lowered.findings,
+            "tensors": list(sources),
+            "input_names": model._input_names,
+        },
         also_reads=model._digests,
         untracked={"exported": model._exported},
-        outputs={"reference": lowered.program.dir.Dir(arguments.variant("input", tensors)).File("reference.npz")},
+        outputs={"reference": folder.File("reference.npz")},
         packages=_PACKAGES,
     )
     return reference

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from SCons.Node.FS import File
+from SCons.Node.FS import Dir, File
 
 from ptekiln import model_forms
 from ptekiln.errors import KilnError, choose
@@ -40,6 +40,10 @@ class Model(Nodes):
     def main_files(self) -> list[File]:
         return self._digests
 
+    @property
+    def _is_compiled(self) -> bool:
+        return Path(self._exported.name).suffix in model_forms.COMPILED
+
 
 def declare_model(
     env: Any,
@@ -62,6 +66,11 @@ def declare_model(
         source = _file("model", model, model_forms.SUFFIXES)
         choices.append(source)
     name = source if isinstance(source, str) else arguments.plain_name(Path(source.name).stem)
+    workspace = _workspace(build_dir, cache, worker)
+    if not isinstance(source, str) and Path(source.name).suffix.lower() in model_forms.COMPILED:
+        given = {"weights": weights, "model_input": model_input, "calibration": calibration, "depends": depends}
+        refuse_for_compiled(name, [variable for variable, value in given.items() if value])
+        return _compiled(name, source, workspace)
 
     named = named_source(weights) if isinstance(weights, str) else None
     weights_file = _file("weights", weights, _WEIGHT_SUFFIXES) if weights and not named else None
@@ -74,7 +83,6 @@ def declare_model(
     ]
     choices += tensors.as_choices("model_input", model_input)
 
-    workspace = _workspace(build_dir, cache, worker)
     folder = workspace.root.Dir("captured").Dir(arguments.variant(name, choices))
     *digests, names_digest, exported, provenance, input_names, input_specs, preprocessing, _ = stage(
         workspace,
@@ -87,10 +95,7 @@ def declare_model(
         outputs={
             "digests": [folder.File(f"{part}.digest") for part in ("graph", "weights", "inputs", "names")],
             "exported": folder.File("exported.pt2"),
-            "provenance": folder.File("weights.json"),
-            "input_names": folder.File("input_names.json"),
-            "input_specs": folder.File("input_specs.json"),
-            "preprocessing": folder.File("preprocessing.digest"),
+            **_descriptions(folder),
             "discovered": folder.File("discovered.json"),
         },
         packages=["torch", "numpy", "pillow", "executorch"],
@@ -99,6 +104,39 @@ def declare_model(
     captured = (digests, names_digest, exported, provenance, input_names, input_specs, preprocessing)
     result = Model(name, source, *captured, [], workspace, tuple(choices))
     return replace(result, _calibration=tensors.tensor_sources(result, "calibration", calibration))
+
+
+def refuse_for_compiled(name: str, variables: Sequence[str]) -> None:
+    if variables:
+        raise KilnError(
+            f"{name} is already compiled, so {' and '.join(variables)} cannot change it",
+            "leave that out, or give the PyTorch model; input= gives a run its tensors",
+        )
+
+
+def _compiled(name: str, source: File, workspace: Workspace) -> Model:
+    folder = workspace.root.Dir("captured").Dir(arguments.variant(name, [source]))
+    copy, provenance, input_names, input_specs, preprocessing = stage(
+        workspace,
+        "CAPTURE",
+        name,
+        "program.prebuilt:capture",
+        inputs={"source": source},
+        outputs={"copy": folder.File(f"given{Path(source.name).suffix.lower()}"), **_descriptions(folder)},
+        packages=["executorch"],
+    )
+    return Model(
+        name, source, [copy], copy, copy, provenance, input_names, input_specs, preprocessing, [], workspace, (source,)
+    )
+
+
+def _descriptions(folder: Dir) -> dict[str, File]:
+    return {
+        "provenance": folder.File("weights.json"),
+        "input_names": folder.File("input_names.json"),
+        "input_specs": folder.File("input_specs.json"),
+        "preprocessing": folder.File("preprocessing.digest"),
+    }
 
 
 def _named(name: str) -> File | str:

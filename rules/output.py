@@ -17,6 +17,7 @@ def declare_output(env: Any, build: Build, *, output: PathLike) -> list[File]:
     require_folder("output", folder)
     stem = f"{program.model.name}_arm{'_delegate' * program._lowered.delegate}_{program.target}"
     linked = [firmware.header, firmware.elf, firmware.map] if firmware and firmware._board else []
+    tosa = program._lowered.tosa
     copies = stage(
         workspace,
         "OUTPUT",
@@ -25,7 +26,7 @@ def declare_output(env: Any, build: Build, *, output: PathLike) -> list[File]:
         inputs={"artifacts": list(filter(None, [program.pte, program.bpte, *linked]))},
         also_reads=[program._lowered.program],
         settings={"folder": folder, "stem": stem},
-        untracked={"tosa": arguments.location(program._lowered.tosa, is_source=False)},
+        untracked={"tosa": arguments.location(tosa, is_source=False) if tosa else None},
         outputs={"discovered": workspace.root.Dir("output").Dir(arguments.variant(stem, [folder])).File("copies.json")},
     )
     graph().Requires(copies, program._gates)

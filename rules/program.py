@@ -3,19 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from SCons.Node.FS import Dir, File
 
+from ptekiln import repair_names
+from ptekiln.errors import choose
 from ptekiln.program import vgf
-from ptekiln.rules import arguments
+from ptekiln.rules import arguments, prebuilt
 from ptekiln.rules.arguments import PathLike
-from ptekiln.rules.lowering import Lowered, declare_lowering
-from ptekiln.rules.model import Model
+from ptekiln.rules.lowering import IO_TYPES, LAYOUTS, Lowered, declare_lowering, lowering_settings
+from ptekiln.rules.model import Model, refuse_for_compiled
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.stage import graph, stage
 from ptekiln.target import ARM_CONFIG, DEFAULT_TARGET, VGF, HostTarget, Target, find_target
 from ptekiln.vela_settings import VelaSettings, arm_config_path, resolve_settings
+
+FALLBACKS = ("allow", "error")
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Program(Nodes):
     vela_tables: File | None = None
     bpte: File | None = None
     check: File | None = None
+    _no_fallback: File | None = None
 
     def main_files(self) -> list[File]:
         return [self._runnable, *self._gates]
@@ -41,11 +46,28 @@ class Program(Nodes):
     @property
     def _gates(self) -> list[File]:
         """The checks that must pass before anything is made of it."""
-        return [self.check] if self.check else []
+        return list(filter(None, [self._no_fallback, self.check]))
 
     @property
     def _subject(self) -> str:
         return f"{self.model.name} {self.target}"
+
+
+class _Vela(NamedTuple):
+    ini: File
+    settings: VelaSettings
+    choices: list[object]
+
+    @classmethod
+    def resolve(
+        cls, target: Target, config: PathLike, system: str | None, mode: str | None, flags: str | Sequence[str]
+    ) -> Self:
+        is_arms = str(config) == ARM_CONFIG
+        ini = graph().fs.File(str(arm_config_path())) if is_arms else arguments.settings_file("config", config)
+        name = ARM_CONFIG if is_arms else ini.name  # the program stores it, and must not depend on the folder
+        settings = resolve_settings(target, Path(ini.abspath), name, system, mode, flags)
+        own_flags = (flag for flag in settings.flags if flag not in target.vela_flags)
+        return cls(ini, settings, [*[ini] * (not is_arms), *own_flags])
 
 
 def declare_program(
@@ -60,50 +82,72 @@ def declare_program(
     delegate: bool | int | str = True,
     quantize: bool | int | str | None = None,
     qdq_fusion_op: bool | int | str = False,
+    io: str = IO_TYPES[0],
+    layout: str = LAYOUTS[0],
+    fallback: str = FALLBACKS[0],
+    skip_repairs: str | Sequence[str] = (),
     bundleio: bool | int | str = False,
     check: bool | int | str = True,
 ) -> Program:
     model, chosen = arguments.record("Pte", model, Model, "Model"), find_target(target)
-    lowered = declare_lowering(model, chosen, delegate=delegate, quantize=quantize, qdq_fusion_op=qdq_fusion_op)
-    if isinstance(chosen, Target):
-        if str(config) == ARM_CONFIG:
-            ini, ini_name = graph().fs.File(str(arm_config_path())), ARM_CONFIG
-        else:
-            ini = arguments.settings_file("config", config)
-            ini_name = ini.name  # the program stores it, and must not depend on the folder
-        vela = resolve_settings(chosen, Path(ini.abspath), ini_name, system_config, memory_mode, vela_flags)
-        choices = [*[ini] * (ini_name != ARM_CONFIG), *(flag for flag in vela.flags if flag not in chosen.vela_flags)]
-        program = _for_npu(lowered, chosen, ini, vela, _folder(lowered, chosen, choices))
+    skipped = [choose("skip_repairs", str(name), repair_names.ALL) for name in arguments.listed(skip_repairs)]
+    settings = lowering_settings(
+        chosen,
+        delegate=delegate,
+        quantize=quantize,
+        qdq_fusion_op=qdq_fusion_op,
+        io=io,
+        layout=layout,
+        skip_repairs=skipped,
+    )
+    vela = _Vela.resolve(chosen, config, system_config, memory_mode, vela_flags) if isinstance(chosen, Target) else None
+    wants_check, wants_bundle = arguments.boolean("check", check), arguments.boolean("bundleio", bundleio)
+    if model._is_compiled:
+        changed = [name for name, default in lowering_settings(chosen).items() if settings[name] != default]
+        refuse_for_compiled(model.name, [*changed, *["vela_flags"] * bool(vela_flags)])
+        program = _adopted(model, chosen, vela)
     else:
-        program = _for_host(lowered, chosen, _folder(lowered, chosen, []))
-    if arguments.boolean("check", check):
-        program = _checked(program)
-    return _bundled(program) if arguments.boolean("bundleio", bundleio) else program
+        lowered = declare_lowering(model, chosen, settings)
+        program = _for_npu(lowered, chosen, vela, skipped) if vela else _for_host(lowered, chosen)
+        program = _checked(program) if wants_check else program
+    if choose("fallback", fallback, FALLBACKS) == "error":
+        program = _without_fallback(program)
+    return _bundled(program) if wants_bundle and not program.bpte else program
 
 
-def _folder(lowered: Lowered, target: Target | HostTarget, choices: Sequence[object]) -> Dir:
-    model = lowered.model
-    return model._workspace.root.Dir(target.name).Dir(arguments.variant(model.name, [*lowered.choices, *choices]))
+def _folder(model: Model, target: Target | HostTarget, choices: Sequence[object]) -> Dir:
+    return model._workspace.root.Dir(target.name).Dir(arguments.variant(model.name, choices))
 
 
-def _for_npu(lowered: Lowered, target: Target, ini: File, vela: VelaSettings, folder: Dir) -> Program:
-    model = lowered.model
+def _adopted(model: Model, target: Target | HostTarget, vela: _Vela | None) -> Program:
+    folder = _folder(model, target, [*model._choices, *(vela.choices if vela else [])])
+    lowered, needs, bpte = prebuilt.declare_adoption(model, target, vela.settings if vela else None, folder)
+    return Program(
+        model, target.name, lowered.program, target, needs, lowered, vela.settings if vela else None, bpte=bpte
+    )
+
+
+def _for_npu(lowered: Lowered, target: Target | HostTarget, vela: _Vela, skip_repairs: Sequence[str]) -> Program:
+    model, flags = lowered.model, vela.settings.flags
+    skipped = tuple(name for name in repair_names.IN_VELA if name in skip_repairs)
+    folder = _folder(model, target, [*lowered.choices, *vela.choices, *skipped])
     streams, tables = stage(
         model._workspace,
         "VELA",
         f"{model.name} {target.name}",
         "program.vela:compile_partitions",
-        inputs={"lowered": lowered.program, "config": ini},
-        settings={"flags": vela.flags},
+        inputs={"lowered": lowered.program, "config": vela.ini},
+        settings={"flags": flags, "skip_repairs": skipped},
         outputs={"streams": folder.File("streams.zip"), "tables": folder.File("vela.json")},
         packages=["ethos-u-vela"],
     )
-    settings = {"target": target.name, "flags": vela.flags}
+    settings = {"target": target.name, "flags": flags}
     program = _assembled(lowered, target, folder, "assemble", {"streams": streams}, settings)
-    return replace(program, _vela=vela, vela_tables=tables)
+    return replace(program, _vela=vela.settings, vela_tables=tables)
 
 
-def _for_host(lowered: Lowered, target: HostTarget, folder: Dir) -> Program:
+def _for_host(lowered: Lowered, target: Target | HostTarget) -> Program:
+    folder = _folder(lowered.model, target, lowered.choices)
     if target != VGF:
         return _assembled(lowered, target, folder, "keep_tosa", {}, {})
     vgf.package_folder("model_converter")  # refuses now, and not after the lowering
@@ -143,6 +187,19 @@ def _checked(program: Program) -> Program:
         outputs={"result": program.pte.dir.File("check.json")},
     )
     return replace(program, check=result)
+
+
+def _without_fallback(program: Program) -> Program:
+    (result,) = stage(
+        program.model._workspace,
+        "CHECK",
+        f"{program._subject} fallback",
+        "program.fallback:refuse_fallbacks",
+        inputs={"findings": program._lowered.findings},
+        untracked={"exported": program.model._exported},
+        outputs={"result": program.pte.dir.File("fallback.json")},
+    )
+    return replace(program, _no_fallback=result)
 
 
 def _bundled(program: Program) -> Program:

@@ -12,12 +12,13 @@ from ptekiln.execution.fvp_models import find_fvp
 from ptekiln.execution.routes import parse_routes
 from ptekiln.firmware.board import HOST
 from ptekiln.programs import QEMU
-from ptekiln.rules import arguments
+from ptekiln.rules import arguments, prebuilt
 from ptekiln.rules.action import action_of
 from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.firmware import Firmware
 from ptekiln.rules.lowering import declare_reference
 from ptekiln.rules.nodes import Nodes
+from ptekiln.rules.program import Program
 from ptekiln.rules.stage import stage
 from ptekiln.rules.tensors import tensor_sources
 from ptekiln.target import Target
@@ -51,12 +52,13 @@ def declare_run(
     default = "qemu" if firmware._board else HOST
     executor = choose("executor", executor, EXECUTORS) if executor else default
     tool = _find_tool(executor, firmware)
-    tensors = [file for source in tensor_sources(program.model, "input", input) for file in source]
+    sources = tensor_sources(program.model, "input", input)
     items = [str(item) for item in arguments.listed(outputs)]
     routes = None if outputs is None else parse_routes(items or [""], arguments.location("."))
     limit = None if timeout is None else arguments.seconds("timeout", timeout)
 
-    choices: list[object] = [*tensors, *(part for route in routes or () for part in (route.action, route.path))]
+    choices: list[object] = [file for source in sources for file in source]
+    choices += [part for route in routes or () for part in (route.action, route.path)]
     choices += filter(None, [limit, executor != default and executor])
     choices += [firmware.elf] if action_of(firmware.elf) is not action_of(firmware.map) else []  # the user's own image
     choices += [firmware.loaded] if firmware.loaded not in (None, program._runnable) else []
@@ -74,7 +76,7 @@ def declare_run(
             "needs": program._needs,
             "facts": firmware._facts,
             "examples": program._lowered.reference,
-            "samples": declare_reference(program._lowered, tensors) if tensors else None,
+            "samples": _reference(program, sources) if sources else None,
         },
         settings={
             "executor": executor,
@@ -90,6 +92,12 @@ def declare_run(
         always=True,
     )
     return result
+
+
+def _reference(program: Program, sources: Sequence[list[File]]) -> File:
+    if program.model._is_compiled:
+        return prebuilt.declare_reference(program.model, program._target, program._needs, sources)
+    return declare_reference(program._lowered, sources)
 
 
 def _find_tool(executor: str, firmware: Firmware) -> Path | None:

@@ -15,6 +15,8 @@ from ptekiln.errors import KilnError, describe_os_error
 from ptekiln.firmware.board import HOST
 from ptekiln.firmware.layout import EMBEDDED
 from ptekiln.program import estimates
+from ptekiln.program.fallback import read_fallbacks
+from ptekiln.program.findings import Findings
 from ptekiln.program.needs import Needs
 from ptekiln.rules import arguments
 from ptekiln.rules.action import action_of, is_building, is_finished
@@ -66,8 +68,8 @@ def _describe(program: Program, firmware: Firmware | None, run: Run | None) -> d
         "stages_cached": [label for label in LABELS if (label, "cached") in outcomes],
         "artifacts": {name: _shown(path) for name, node in artifacts.items() if (path := _current(node))},
     }
-    if _current(program._lowered.program):
-        partitions = sorted(Path(program._lowered.tosa.abspath).glob("*.tosa"), key=lambda p: (len(p.name), p.name))
+    if (tosa := program._lowered.tosa) and _current(program._lowered.program):
+        partitions = sorted(Path(tosa.abspath).glob("*.tosa"), key=lambda p: (len(p.name), p.name))
         build["artifacts"]["tosa"] = [_shown(partition) for partition in partitions]
     build |= _describe_program(program) | (_describe_firmware(firmware) if firmware else {})
     if run and "RUN" in build["stages_run"]:
@@ -82,10 +84,14 @@ def _describe_program(program: Program) -> dict[str, Any]:
     if path := _current(program._needs):
         needs = Needs.load(path)
         found |= {"npu_partitions": needs.partitions, "cpu_operators": needs.operators}
+    if (path := _current(program._lowered.findings)) and (exported := _current(program.model._exported)):
+        found["fallbacks"] = read_fallbacks(path, exported, Path(SCons.Script.GetLaunchDir()))
+        found["repairs"] = Findings.load(path).repairs
     if vela := program._vela:
         found |= {"system_config": vela.system_config, "memory_mode": vela.memory_mode}
     if path := _current(program.vela_tables):
         found["vela_estimate"] = estimates.totals(path)
+        found["repairs"] = [*found.get("repairs", []), *estimates.repairs(path)]
     if path := _current(program.check):
         found["check"] = files.read_json(path)
     return found

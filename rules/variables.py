@@ -8,7 +8,9 @@ from ptekiln.firmware.board import DEFAULT_BOARD
 from ptekiln.firmware.layout import EMBEDDED
 from ptekiln.model_forms import builtin_models
 from ptekiln.programs import DEFAULT_TOOLCHAIN, TOOLCHAINS
-from ptekiln.rules.compilation import BUILD_TYPES
+from ptekiln.rules.compilation import BUILD_TYPES, RUNTIMES
+from ptekiln.rules.lowering import IO_TYPES, LAYOUTS
+from ptekiln.rules.program import FALLBACKS
 from ptekiln.rules.run import EXECUTORS
 from ptekiln.run_sh import export_script_variables
 from ptekiln.target import ARM_CONFIG, DEFAULT_TARGET, HOST_TARGETS, TARGETS
@@ -42,6 +44,10 @@ VARIABLES = {
         "int8, or what a TOSA target takes", "int8, a16w8 for 16-bit activations, or 0 to stay in float"
     ),
     "qdq_fusion_op": Variable("0", "Use the cortex_m:: spelling of quantize and dequantize"),
+    "io": Variable(IO_TYPES[0], "Or int8, to drop the conversions from and to float at the program's ends"),
+    "layout": Variable(LAYOUTS[0], "Or nhwc, for channels-last inputs and outputs"),
+    "fallback": Variable(FALLBACKS[0], "Or error, to refuse a model that leaves operators on the CPU"),
+    "skip_repairs": Variable("none", "Repairs of ExecuTorch's and Vela's faults to leave out"),
     "aot_arm_compiler_flags": Variable(
         "none", "Flags of ExecuTorch's export script, taken as the variables they match"
     ),
@@ -55,6 +61,8 @@ VARIABLES = {
     "pte_placement": Variable(EMBEDDED, "Or the address at which the program is loaded beside the ELF"),
     "select_ops_list": Variable("none", "Kernels to link besides the model's, such as aten::_softmax.out"),
     "kernels": Variable("none", "C files with kernels of your own"),
+    "runtime": Variable(RUNTIMES[0], "Or executorch, to run on ExecuTorch's own runtime"),
+    "executorch_prefix": Variable("none", "Where ExecuTorch's runtime is installed for the board's CPU"),
     "specify_ethosu_scratch": Variable("0", "Accepted. Scratch is always sized from the model"),
     "toolchain": Variable(DEFAULT_TOOLCHAIN, f"One of: {', '.join(TOOLCHAINS)}"),
     "scratch_dir": Variable("none", "Where Arm's set-up put toolchains and FVPs"),
@@ -75,10 +83,8 @@ VARIABLES = {
 
 # Their names are kept for later versions. To ignore one would be to build something other than what was asked for.
 _RESERVED = """
-    atol benchmark configs etdump executorch_prefix expected_output
-    fallback io layout
-    model_explorer output_max_element_count perf_overlay remote report rtol runtime scheduler tune visualize_pte
-    visualize_tosa
+    atol benchmark configs etdump expected_output model_explorer output_max_element_count perf_overlay remote report
+    rtol scheduler tune visualize_pte visualize_tosa
 """.split()  # noqa: SIM905
 
 

@@ -42,7 +42,16 @@ def warn_if_outside(samples: Sequence[Sequence[Array]], ranges: Sequence[Range],
             log.warning(
                 "%s %d spans %.4g to %.4g, outside the calibrated range of %.4g to %.4g\n"
                 "  %s of %s will be clipped; calibrate on data like this, or scale it as the calibration data was",
-                *(noun, index, lowest, highest, low, high, f"{outside:,}", count(len(column) * column[0].size, "value")),
+                *(
+                    noun,
+                    index,
+                    lowest,
+                    highest,
+                    low,
+                    high,
+                    f"{outside:,}",
+                    count(len(column) * column[0].size, "value"),
+                ),
             )
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from ptekiln.errors import KilnError
 from ptekiln.files import PACKAGE, short_path
 
-SUFFIXES = (".py", ".pt", ".pth", ".pt2")
+COMPILED = (".pte", ".bpte")
+SUFFIXES = (".py", ".pt", ".pth", ".pt2", *COMPILED)
 AS_WEIGHTS = "give the model's code, and this file as its weights: model=net.py weights={}"
 FROM_SOURCE = "give the nn.Module that it came from: as a .py file, from torch.save(model), or from torch.export.save"
 

@@ -1,7 +1,28 @@
 """The repairs that `skip_repairs` can name, by the stage that applies them. docs/repairs.md explains each."""
 
-IN_LOWER = ("in_place_write", "shared_batch_norm", "initial_state", "int64_state", "fused_relu", "right_shift", "hardtanh_bounds", "unmarked_quantization", "relu6", "pool1d", "global_pool")
-IN_VELA = ("sliced_matmul", "sliced_window", "batched_activation", "transposed_table", "transposed_constant", "reshaped_minimum", "pass_through")
+IN_LOWER = (
+    "in_place_write",
+    "shared_batch_norm",
+    "initial_state",
+    "int64_state",
+    "fused_relu",
+    "right_shift",
+    "hardtanh_bounds",
+    "unmarked_quantization",
+    "relu6",
+    "pool1d",
+    "global_pool",
+)
+IN_VELA = (
+    "sliced_matmul",
+    "sliced_window",
+    "batched_activation",
+    "transposed_table",
+    "transposed_constant",
+    "reshaped_minimum",
+    "pass_through",
+)
+ALL = IN_LOWER + IN_VELA
 
 
 def mention(applied: list[str]) -> str:

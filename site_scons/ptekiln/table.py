@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ptekiln.program.fallback import SELF_EVIDENT, describe_fallbacks
 from ptekiln.units import count, format_size
 
 _Build = Mapping[str, Any]
@@ -47,6 +48,10 @@ def _rows(build: _Build) -> Iterator[tuple[str, str]]:
     else:
         yield "delegated", partitions
     yield "CPU", ", ".join(name.partition("::")[2].removesuffix(".out") for name in build["cpu_operators"]) or "nothing"
+    for line in describe_fallbacks([entry for entry in build["fallbacks"] if entry["reason"] not in SELF_EVIDENT]):
+        yield "", line
+    if build["repairs"]:
+        yield "repaired", ", ".join(build["repairs"])
     if estimate and build["npu_partitions"]:
         yield "cycles", f"{estimate['cycles']:,} on the NPU, {estimate['seconds'] * 1000:,.3f} ms (Vela's estimate)"
         yield "", f"for {build['system_config']}, {build['memory_mode']}"

@@ -1,7 +1,7 @@
 """What a tensor looks like in memory, without its data."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 
@@ -60,6 +60,11 @@ class TensorSpec:
     @property
     def stored_shape(self) -> tuple[int, ...]:
         return tuple(self.shape[axis] for axis in self.dim_order)
+
+    @property
+    def as_given(self) -> Self:
+        """What users' values are before they are quantized."""
+        return replace(self, dtype="float32", quantization=None) if self.quantization else self
 
     def __str__(self) -> str:
         return f"{self.dtype}{list(self.shape)}"

@@ -8,15 +8,15 @@ from typing import TypeAlias
 import numpy as np
 
 from ptekiln import npu
-from ptekiln.arrays import Array
 from ptekiln.execution.job import Job
-from ptekiln.execution.simulation import npu_regions
+from ptekiln.execution.simulation import npu_regions, simulate
 from ptekiln.execution.vulkan import run_vgf
 from ptekiln.program import pte
 from ptekiln.program.bundle import program_in
 from ptekiln.program.graph import DelegateCall
-from ptekiln.program.tosa import run_tosa
-from ptekiln.target import VGF, Target
+from ptekiln.program.needs import Needs
+from ptekiln.program.tosa import RunPartition, run_tosa
+from ptekiln.target import VGF, HostTarget, Target
 
 Reply: TypeAlias = Sequence[bytes]
 
@@ -24,8 +24,7 @@ Reply: TypeAlias = Sequence[bytes]
 def delegate_for(job: Job, folder: Path) -> Callable[[list[bytes]], Reply]:
     if isinstance(job.target, Target):
         return functools.partial(_simulate, job.target)
-    run: Callable[[bytes, list[Array]], list[Array]]
-    run = functools.partial(run_vgf, folder) if job.target == VGF else run_tosa
+    run = backend_for(job.target, job.needs, folder)
     graph = pte.read(program_in(job.program.read_bytes()))
     calls = {graph.payloads[call.partition]: call for call in graph.calls if isinstance(call, DelegateCall)}
 
@@ -36,6 +35,12 @@ def delegate_for(job: Job, folder: Path) -> Callable[[list[bytes]], Reply]:
         return [output.tobytes() for output in run(payload, arrays)]
 
     return delegate
+
+
+def backend_for(target: Target | HostTarget, needs: Needs, folder: Path) -> RunPartition:
+    if isinstance(target, Target):
+        return functools.partial(simulate, target, needs.fast_scratch_size)
+    return functools.partial(run_vgf, folder) if target == VGF else run_tosa
 
 
 def _simulate(target: Target, buffers: list[bytes]) -> Reply:

@@ -74,7 +74,8 @@ def run(
         shown = slice(len(bundled), None) if samples else slice(1)
         results = list(map(dequantized, _stacked(actual[shown]), model.outputs))
         write_npz(outputs, {f"output{index}": array for index, array in enumerate(results)})
-        record["accuracy"] = asdict(accuracy(results, _stacked([call.float_outputs for call in expected[shown]])))
+        if float_outputs := _stacked([call.float_outputs for call in expected[shown]]):
+            record["accuracy"] = asdict(accuracy(results, float_outputs))
         exact = files.read_json(facts)["exact"] and target != VGF
         agreement = _compare(actual, expected, model, ending, exact=exact)
         if ending.damage:
@@ -118,6 +119,8 @@ def _compare(
     actual: Sequence[Sequence[Array]], expected: Sequence[Reference], model: Needs, ending: Ending, *, exact: bool
 ) -> str:
     oracle = "the TOSA reference" if model.partitions else "PyTorch's kernels"
+    if model.partitions and not expected[0].float_outputs:  # it came compiled, so there is no TOSA
+        oracle = "the host's run of the same program"
     all_equal = True
     for number, (outputs, call) in enumerate(zip(actual, expected, strict=True)):
         for index, (given, wanted) in enumerate(zip(outputs, call.lowered_outputs, strict=True)):

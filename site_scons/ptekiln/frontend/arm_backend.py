@@ -94,7 +94,9 @@ def lower(
 
     log.info("planning memory")
     signature = edge.exported_program().graph_signature
-    state = [name for name, buffer in signature.inputs_to_buffers.items() if buffer in signature.buffers_to_mutate.values()]
+    state = [
+        name for name, buffer in signature.inputs_to_buffers.items() if buffer in signature.buffers_to_mutate.values()
+    ]
     passes = [InitializedMutableBufferPass(state)] if repairs.use("initial_state", bool(state)) else []
     finished = edge.to_executorch(ExecutorchBackendConfig(passes=passes, extract_delegate_segments=False))
     return bytes(finished.buffer), rejections.cpu_operators(finished.exported_program(), common_reason)

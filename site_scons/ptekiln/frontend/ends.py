@@ -55,7 +55,9 @@ def _make_channels_last(
     return tuple(inputs)
 
 
-def _make_integer(model: GraphModule, examples: Sequence[torch.Tensor]) -> tuple[tuple[torch.Tensor, ...], dict[str, Any]]:
+def _make_integer(
+    model: GraphModule, examples: Sequence[torch.Tensor]
+) -> tuple[tuple[torch.Tensor, ...], dict[str, Any]]:
     """Returns the new example inputs, and constant methods that give each end's quantization by ExecuTorch's names."""
     inputs, methods = list(examples), {}
     for index, (node, example) in enumerate(zip(_placeholders(model), examples, strict=True)):

@@ -1,16 +1,25 @@
-"""The host's side of a RUN on inputs other than the examples."""
+"""The host's side of a RUN for which LOWER left no reference."""
 
 import logging
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from ptekiln import files
-from ptekiln.arrays import quantized
+import numpy as np
+
+from ptekiln import files, npu
+from ptekiln.arrays import Array, quantized
+from ptekiln.errors import KilnError
+from ptekiln.execution.host_delegates import backend_for
 from ptekiln.input_ranges import warn_if_outside
 from ptekiln.program import pte
+from ptekiln.program.bundle import bundled_inputs, program_in
 from ptekiln.program.findings import Findings
+from ptekiln.program.graph import Graph
+from ptekiln.program.needs import Needs
 from ptekiln.program.reference import Reference, save_references
 from ptekiln.samples import read_calibration
+from ptekiln.target import HostTarget, Target
 from ptekiln.units import count
 
 log = logging.getLogger(__name__)
@@ -29,15 +38,14 @@ def compute_reference(
     graph, known = pte.read(lowered.read_bytes()), Findings.load(findings)
     samples = read_calibration(tensors, known.inputs, files.read_json(input_names), "input")
     warn_if_outside(samples, known.ranges, "input")
-    specs = [tensor.spec for tensor in graph.inputs]
-    inputs = [[quantized(array, spec) for array, spec in zip(sample, specs, strict=True)] for sample in samples]
+    inputs = _as_stored(samples, graph)
 
     # Imported only now, so that a file of the wrong shape is refused at once.
     import torch
 
     from ptekiln.frontend.evaluation import evaluate
     from ptekiln.frontend.exported import load_program
-    from ptekiln.frontend.interpreter import run_calls
+    from ptekiln.frontend.interpreter import Interpreter, run_calls
     from ptekiln.frontend.tensors import like
 
     log.info("running the model on the host")
@@ -45,6 +53,36 @@ def compute_reference(
     program = load_program(exported)
     model, examples = program.module(check_guards=False), program.example_inputs[0]
     float_outputs = evaluate(model, (like(examples, sample) for sample in samples))
-    lowered_outputs = run_calls(graph, inputs, independent=not known.has_state)
+    lowered_outputs = run_calls(Interpreter(graph), inputs, independent=not known.has_state)
     save_references(reference, list(map(Reference, inputs, float_outputs, lowered_outputs)))
     return f"expected outputs for {count(len(samples), 'sample')}"
+
+
+def run_compiled(
+    *, source: Path, needs: Path, tensors: Sequence[Sequence[Path]], target: Target | HostTarget, reference: Path
+) -> str:
+    """For a program that came without its model. The default inputs are those of ExecuTorch's runner."""
+    data = source.read_bytes()
+    graph = pte.read(program_in(data))
+    specs = [tensor.spec for tensor in graph.inputs]
+    if tensors:
+        inputs = _as_stored(read_calibration(tensors, [spec.as_given for spec in specs], [], "input"), graph)
+    else:
+        inputs = bundled_inputs(data, specs) or [[np.ones(spec.shape, spec.dtype) for spec in specs]]
+
+    from ptekiln.frontend.interpreter import Interpreter, run_calls
+
+    log.info("running the program on the host")
+    with tempfile.TemporaryDirectory(prefix="ptekiln-") as folder:
+        interpreter = Interpreter(graph, backend_for(target, Needs.load(needs), Path(folder)))
+        try:
+            outputs = run_calls(interpreter, inputs, independent=False)
+        except npu.NpuError as error:
+            raise KilnError(f"the simulator cannot run the program: {error}") from None
+    save_references(reference, [Reference(given, [], made) for given, made in zip(inputs, outputs, strict=True)])
+    return f"expected outputs for {count(len(inputs), 'sample')}"
+
+
+def _as_stored(samples: Sequence[Sequence[Array]], graph: Graph) -> list[list[Array]]:
+    specs = [tensor.spec for tensor in graph.inputs]
+    return [[quantized(array, spec) for array, spec in zip(sample, specs, strict=True)] for sample in samples]

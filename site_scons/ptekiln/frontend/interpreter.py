@@ -1,4 +1,4 @@
-"""Run a lowered program on the host: kernels in PyTorch, partitions in the TOSA reference model."""
+"""Run a lowered program on the host: kernels in PyTorch, partitions by default in the TOSA reference model."""
 
 import contextlib
 import logging
@@ -10,34 +10,34 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import executorch.exir.passes.dim_order_ops_registry  # noqa: F401  (registers dim_order_ops::)
-import numpy as np
 import torch
-import tosa_reference_model
 from executorch.exir.tensor import get_scalar_type, stride_from_dim_order
 from torch.ao.quantization.fx import _decomposed  # noqa: F401  (registers quantized_decomposed::)
-from tosa.TosaGraph import TosaGraph
 
 from ptekiln.arrays import Array, from_memory
 from ptekiln.errors import KilnError, summarize
 from ptekiln.frontend.tensors import to_arrays
 from ptekiln.program.graph import DelegateCall, Graph, KernelCall, Tensor, Value
 from ptekiln.program.reference import Exchange
+from ptekiln.program.tosa import RunPartition, run_tosa
 
 log = logging.getLogger(__name__)
 
 _WORTH_FORKING_SECONDS = 2
 
 
-def run_calls(graph: Graph, calls: Sequence[Sequence[Array]], *, independent: bool) -> list[list[Array]]:
+def run_calls(interpreter: "Interpreter", calls: Sequence[Sequence[Array]], *, independent: bool) -> list[list[Array]]:
     """Each call's outputs. The reference model uses one core, so calls that share no state are spread over all."""
-    interpreter, started = Interpreter(graph), time.monotonic()
+    started = time.monotonic()
     outputs = [interpreter.run(calls[0])]
     processes = min(len(os.sched_getaffinity(0)), len(calls) - 1)
     is_slow = (time.monotonic() - started) * (len(calls) - 1) > _WORTH_FORKING_SECONDS
     with contextlib.ExitStack() as stack:
         results: Iterator[list[Array]] = map(interpreter.run, calls[1:])
         if independent and is_slow and processes > 1:
-            pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _inherited.append, (interpreter,))
+            pool = ProcessPoolExecutor(
+                processes, multiprocessing.get_context("fork"), _inherited.append, (interpreter,)
+            )
             stack.callback(pool.shutdown, cancel_futures=True)
             results = pool.map(_run_inherited, calls[1:])
         for result in results:
@@ -56,8 +56,8 @@ def _run_inherited(inputs: Sequence[Array]) -> list[Array]:
 class Interpreter:
     """Like the device, it keeps the program's state from one run to the next."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+    def __init__(self, graph: Graph, backend: RunPartition = run_tosa) -> None:
+        self._graph, self._backend = graph, backend
         # Tensors share these as the program plans them: a view has no instruction, only an offset.
         self._buffers = [torch.zeros(size, dtype=torch.uint8) for size in graph.buffer_sizes]
         self._exchanges: dict[int, Exchange] = {}
@@ -103,23 +103,13 @@ class Interpreter:
             self._argument(call.arguments[-1], "Tensor").copy_(result)
 
     def _run_partition(self, call: DelegateCall) -> None:
-        tosa = self._graph.payloads[call.partition]
-        block = TosaGraph.GetRootAs(tosa).Regions(0).Blocks(0)
-        input_count = block.InputsLength()
-        if (declared := input_count + block.OutputsLength()) != len(call.tensors):
-            raise KilnError(
-                f"ExecuTorch lowered partition {call.partition} wrongly: "
-                f"the program passes {len(call.tensors)} tensors, and the TOSA declares {declared}"
-            )
         stored = [self._tensor(tensor).permute(tensor.spec.dim_order) for tensor in call.tensors]
-        inputs = to_arrays(stored[:input_count])
-        results, status = tosa_reference_model.run(tosa, inputs)
-        if status != tosa_reference_model.GraphStatus.TOSA_VALID:
-            raise KilnError(f"the TOSA reference model rejects partition {call.partition}: {status.name}")
+        arrays = to_arrays(stored)
+        results = self._backend(self._graph.payloads[call.partition], arrays)
+        input_count = len(stored) - len(results)
         for tensor, result in zip(stored[input_count:], results, strict=True):
-            view = tensor.numpy()
-            view[...] = np.frombuffer(result.tobytes(), view.dtype).reshape(view.shape)
-        self._exchanges[call.partition] = Exchange(inputs, to_arrays(stored[input_count:]))
+            tensor.numpy()[...] = result
+        self._exchanges[call.partition] = Exchange(arrays[:input_count], results)
 
     def _argument(self, value: Value, declared_type: str) -> Any:
         match value:

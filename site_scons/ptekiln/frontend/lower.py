@@ -24,7 +24,7 @@ from ptekiln.program.findings import Findings
 from ptekiln.program.graph import Graph
 from ptekiln.program.reference import Reference, save_references
 from ptekiln.samples import read_calibration
-from ptekiln.target import FLOAT
+from ptekiln.target import FLOAT, HOST_TARGETS
 from ptekiln.tensor_spec import CHANNELS_LAST, TensorSpec
 from ptekiln.units import count
 
@@ -84,7 +84,7 @@ def lower(
     graph = pte.read(data)
     if delegate and arm_backend.needs_quantization(program, npu):
         what = "no float operator" if graph.payloads else "nothing"
-        log.warning("%s runs on the NPU: the model is not quantized, and the NPU takes only integers; try quantize=int8", what)
+        log.warning("%s runs on the NPU, which takes only integers: try quantize=int8", what)
     elif delegate and not graph.payloads:
         log.warning("nothing runs on the NPU")
 
@@ -101,7 +101,7 @@ def lower(
     for index, partition in enumerate(graph.payloads):  # for the user's own tools
         files.write(tosa / f"partition{index}.tosa", partition)
     on_cpu = f", {count(len(cpu_operators), 'operator')} on the CPU" if cpu_operators and delegate else ""
-    partitions = count(len(graph.payloads), "NPU partition")
+    partitions = count(len(graph.payloads), "partition" if family in HOST_TARGETS else "NPU partition")
     return f"{result.description}, {partitions}{on_cpu}{repair_names.mention(repairs.applied)}"
 
 

@@ -17,7 +17,7 @@ from ptekiln.jobs.worker_client import IDENTITY_SIZE, identity
 
 _STAGES = (
     *("frontend.capture", "frontend.lower", "frontend.host_run", "program.vela", "program.assemble"),
-    *("execution.check", "firmware.codegen", "firmware.cmake", "execution.run"),
+    *("execution.check", "firmware.codegen", "firmware.cmake", "execution.run", "program.bundle"),
 )
 _IDLE_SECONDS = 1800
 

@@ -11,7 +11,7 @@ import flatbuffers
 from flatbuffers.table import Table
 
 from ptekiln import files
-from ptekiln.arrays import Array, to_memory
+from ptekiln.arrays import Array, from_memory, to_memory
 from ptekiln.program.needs import Needs
 from ptekiln.program.reference import load_references
 from ptekiln.tensor_spec import ELEMENT_TYPES, TensorSpec
@@ -20,7 +20,9 @@ from ptekiln.units import count, format_size
 IDENTIFIER = b"BP08"
 
 _VERSION = 2
-_BUNDLE_PROGRAM = 2
+_BUNDLE_SUITES, _BUNDLE_PROGRAM = 1, 2
+_SUITE_METHOD, _SUITE_CASES = 0, 1
+_CASE_INPUTS, _VALUE_BODY, _TENSOR_DATA = 0, 1, 2
 _VALUE_IS_TENSOR = 1
 _TENSOR_ALIGNMENT = 16
 _PROGRAM_ALIGNMENT = 32
@@ -35,16 +37,47 @@ def bundle(*, program: Path, program_needs: Path, reference: Path, bundled: Path
     return f"{format_size(len(data))}, {count(len(calls), 'test case')}"
 
 
+def is_bundle(data: bytes) -> bool:
+    return data[4:8] == IDENTIFIER
+
+
 def program_in(data: bytes) -> bytes:
     """The `.pte` in a bundle. Anything else is returned as it is."""
-    if data[4:8] != IDENTIFIER:
-        return data
-    root = Table(data, int.from_bytes(data[:4], "little"))
-    return _bytes(root, _BUNDLE_PROGRAM)
+    return _bytes(_root(data), _BUNDLE_PROGRAM) if is_bundle(data) else data
+
+
+def bundled_inputs(data: bytes, specs: Sequence[TensorSpec]) -> list[list[Array]]:
+    """Of each test case of the method `forward`."""
+    suites = _tables(_root(data), _BUNDLE_SUITES) if is_bundle(data) else []
+    cases = [
+        case for suite in suites if _bytes(suite, _SUITE_METHOD) == b"forward" for case in _tables(suite, _SUITE_CASES)
+    ]
+    stored = (
+        [_bytes(_child(value, _VALUE_BODY), _TENSOR_DATA) for value in _tables(case, _CASE_INPUTS)] for case in cases
+    )
+    return [[from_memory(*pair) for pair in zip(inputs, specs, strict=True)] for inputs in stored]
+
+
+def _root(data: bytes) -> Table:
+    return Table(data, int.from_bytes(data[:4], "little"))
+
+
+def _offset(table: Table, field: int) -> int:
+    return int(table.Offset(4 + 2 * field))
+
+
+def _child(table: Table, field: int) -> Table:
+    return Table(table.Bytes, table.Indirect(table.Pos + _offset(table, field)))
+
+
+def _tables(table: Table, field: int) -> list[Table]:
+    offset = _offset(table, field)
+    places = (table.Vector(offset) + 4 * index for index in range(table.VectorLen(offset) if offset else 0))
+    return [Table(table.Bytes, table.Indirect(place)) for place in places]
 
 
 def _bytes(table: Table, field: int) -> bytes:
-    offset = table.Offset(4 + 2 * field)
+    offset = _offset(table, field)
     return bytes(table.Bytes[table.Vector(offset) :][: table.VectorLen(offset)]) if offset else b""
 
 

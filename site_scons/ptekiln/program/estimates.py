@@ -21,5 +21,9 @@ def peak_layer(tables: Path) -> str | None:
     return str(max(layers, key=lambda layer: layer["Staging Usage"])["Name"]) if layers else None
 
 
+def repairs(tables: Path) -> list[str]:
+    return list(files.read_json(tables)["repairs"])
+
+
 def _partitions(tables: Path) -> list[dict[str, Any]]:
     return list(files.read_json(tables)["partitions"])

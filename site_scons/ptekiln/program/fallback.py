@@ -13,12 +13,15 @@ from ptekiln.units import count
 
 NOT_DELEGATED = "delegate=0"
 NOT_QUANTIZED = "the model is not quantized, and this target takes only integers"
+COMPILED = "the program came compiled that way"
 STATE_UPDATE = "it stores the model's state for the next call"
+SELF_EVIDENT = (NOT_DELEGATED, COMPILED)  # not worth a line for each operator
 
 # The first pattern that matches "OPERATOR: REASON" gives the remedy.
 _REMEDIES = {
     NOT_DELEGATED: "build with delegate=1",
     NOT_QUANTIZED: "build with quantize=int8",
+    COMPILED: "give the PyTorch model, to learn the reason",
     STATE_UPDATE: "take the state as an input and return it as an output",
     r"pool.*stride": "use strides of at most 3, as several pools in a row if need be, or a U85 target",
     r"convolution.*(stride|kernel|dilat)": "use a smaller stride or kernel, or a U85 target",
@@ -39,7 +42,7 @@ _REMEDIES = {
 def read_fallbacks(findings: Path, exported: Path, start: Path | None = None) -> list[dict[str, str]]:
     """One entry for each call, as the summary file has them."""
     operators = Findings.load(findings).cpu_operators
-    lines = read_source_lines(exported, start) if operators else {}
+    lines = read_source_lines(exported, start) if any(call.node for call in operators) else {}
     return [_entry(call, lines.get(call.node or "", SourceLine("", "", ""))) for call in operators]
 
 

@@ -32,6 +32,12 @@ class DelegateCall:
 
 
 @dataclass(frozen=True)
+class Backend:
+    name: str
+    compile_specs: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Graph:
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
@@ -39,3 +45,4 @@ class Graph:
     payloads: tuple[bytes, ...]  # by partition
     buffer_sizes: tuple[int, ...]
     state: tuple[Tensor, ...] = ()  # those with an initial value
+    backends: tuple[Backend, ...] = ()  # by partition

@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from ptekiln.errors import KilnError
-from ptekiln.program.graph import DelegateCall, Graph, KernelCall, Tensor, Value
+from ptekiln.program.graph import Backend, DelegateCall, Graph, KernelCall, Tensor, Value
 from ptekiln.tensor_spec import ELEMENT_TYPES, STORED_TYPES, Quantization, TensorSpec
 from ptekiln.units import align
 
@@ -31,7 +31,9 @@ _light_modules: dict[str, ModuleType] = {}
 def read(data: bytes) -> Graph:
     with _serializer() as serializer:
         program = serializer._flatbuffer_to_program(data)
-    plan, segments = program.execution_plan[0], _segments(data)
+    if not (plan := next((plan for plan in program.execution_plan if plan.name == "forward"), None)):
+        raise KilnError("the program has no method 'forward'", "export the model under that name")
+    segments = _segments(data)
     values: list[Any] = [None] * len(plan.values)
     for index, value in enumerate(plan.values):  # a list follows its items
         values[index] = _value(value.val, values, program, segments)
@@ -54,9 +56,13 @@ def read(data: bytes) -> Graph:
         inputs=tuple(values[index] for index in plan.inputs),
         outputs=tuple(values[index] for index in plan.outputs),
         calls=tuple(call(instruction.instr_args) for chain in plan.chains for instruction in chain.instructions),
-        payloads=tuple(program.backend_delegate_data[delegate.processed.index].data for delegate in plan.delegates),
+        payloads=tuple(_payload(delegate.processed, program, segments) for delegate in plan.delegates),
         buffer_sizes=tuple(plan.non_const_buffer_sizes[1:]),  # entry 0 is reserved
         state=tuple(value for value in values if isinstance(value, Tensor) and value.initial is not None),
+        backends=tuple(
+            Backend(delegate.id, {spec.key: spec.value.decode(errors="replace") for spec in delegate.compile_specs})
+            for delegate in plan.delegates
+        ),
     )
 
 
@@ -71,6 +77,13 @@ def replace_delegates(data: bytes, payloads: Sequence[bytes], compile_specs: Map
                     spec.value = compile_specs[spec.key].encode()
         flatbuffer = serializer._program_to_flatbuffer(program, constant_tensor_alignment=_CONSTANT_ALIGNMENT)
     return _with_segments(flatbuffer.data, flatbuffer.max_alignment, _segments(data))
+
+
+def _payload(reference: Any, program: Any, segments: bytes) -> bytes:
+    if reference.location.name == "INLINE":
+        return bytes(program.backend_delegate_data[reference.index].data)
+    segment = program.segments[reference.index]
+    return segments[segment.offset : segment.offset + segment.size]
 
 
 def _value(value: Any, earlier: list[Value], program: Any, segments: bytes) -> Value:
@@ -109,14 +122,18 @@ def _tensor(tensor: Any, program: Any, segments: bytes) -> Tensor:
 
 def _quantization(program: Any, end: str) -> Quantization | None:
     """ExecuTorch's convention: methods such as `input0_scale` return it."""
-    constants = {plan.name: plan.values[plan.outputs[0]].val for plan in program.execution_plan[1:] if plan.outputs}
+    constants = {plan.name: plan.values[plan.outputs[0]].val for plan in program.execution_plan if plan.outputs}
     scale, zero_point = constants.get(f"{end}_scale"), constants.get(f"{end}_zp")
     return Quantization(float(scale.double_val), zero_point.int_val) if scale and zero_point else None
 
 
 def _segments(data: bytes) -> bytes:
     magic, _, _, offset, size = _EXTENDED_HEADER.unpack_from(data, _PREFIX.size)
-    return data[offset : offset + size] if magic == _EXTENDED_MAGIC else b""
+    if magic != _EXTENDED_MAGIC:
+        return b""
+    if offset + size > len(data):
+        raise KilnError(f"the program is cut short: it has {len(data):,} of its {offset + size:,} bytes")
+    return data[offset : offset + size]
 
 
 def _with_segments(flatbuffer: bytes, alignment: int, segments: bytes) -> bytes:

@@ -1,6 +1,7 @@
 """Run one partition on the TOSA reference model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import tosa_reference_model
@@ -9,9 +10,11 @@ from tosa.TosaGraph import TosaGraph
 from ptekiln.arrays import Array
 from ptekiln.errors import KilnError
 
+# Takes a payload and a delegate call's tensors in memory order: the inputs, then arrays like the outputs that it returns.
+RunPartition: TypeAlias = Callable[[bytes, Sequence[Array]], list[Array]]
+
 
 def run_tosa(tosa: bytes, tensors: Sequence[Array]) -> list[Array]:
-    """`tensors` are a delegate call's, in memory order: the inputs, then arrays like the outputs that it returns."""
     block = TosaGraph.GetRootAs(tosa).Regions(0).Blocks(0)
     input_count = block.InputsLength()
     if (declared := input_count + block.OutputsLength()) != len(tensors):

@@ -3,7 +3,16 @@
 import torch
 from torch.fx import GraphModule, Node
 
-from ptekiln.frontend.graphs import DEQUANTIZE, QUANTIZE, arguments, calls, first_input, insert_before, is_layer, replace
+from ptekiln.frontend.graphs import (
+    DEQUANTIZE,
+    QUANTIZE,
+    arguments,
+    calls,
+    first_input,
+    insert_before,
+    is_layer,
+    replace,
+)
 
 aten = torch.ops.aten
 
