@@ -9,13 +9,14 @@ from typing import Any
 
 from SCons.Node.FS import Dir, File
 
-from ptekiln.errors import KilnError
-from ptekiln.files import PACKAGE
+from ptekiln.errors import KilnError, choose
+from ptekiln.files import PACKAGE, package_folder, short_path
 from ptekiln.firmware.board import HOST, Board, Region
-from ptekiln.firmware.probe import probe
+from ptekiln.firmware.probe import probe, probe_cxx
 from ptekiln.freshness.cache import Cache
-from ptekiln.programs import DEFAULT_TOOLCHAIN, HOST_COMPILER, Compiler
+from ptekiln.programs import CXX_COMPILERS, DEFAULT_TOOLCHAIN, HOST_COMPILER, Compiler
 from ptekiln.rules import arguments
+from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.stage import graph, stage
 from ptekiln.rules.workspace import Workspace
 
@@ -33,13 +34,14 @@ class Compilation:
     launcher: str | None
     user_definitions: Mapping[str, str]
     shadow_offset: int | None
+    executorch: Path | None  # where it is installed, unless the runtime is lite
 
     @property
     def choices(self) -> list[object]:
         """What makes its products differ from the default's, besides the board and the build type."""
         is_default = self.compiler.name in (DEFAULT_TOOLCHAIN, HOST_COMPILER.name)
         compiler = [] if is_default else [self.compiler.name]
-        return [*compiler, *filter(None, [self.scratch_dir]), *self.user_definitions.items()]
+        return [*compiler, *filter(None, [self.scratch_dir, self.executorch]), *self.user_definitions.items()]
 
     def folder_in(self, parent: Dir) -> Dir:
         is_default = self.build_type == BUILD_TYPES[0] and not self.choices
@@ -50,6 +52,26 @@ def find_launcher(name: str) -> str:
     if found := shutil.which(name):
         return str(Path(found).absolute())
     raise KilnError(f"launcher: there is no program '{name}'", "install it, or give its path")
+
+
+def find_executorch(runtime: str, prefix: PathLike | None, board: Board | None) -> Path | None:
+    if choose("runtime", runtime, RUNTIMES) == "lite":
+        if prefix:
+            raise KilnError("executorch_prefix is only for runtime=executorch", "add that, or leave the prefix out")
+        return None
+    if not board:
+        if prefix:
+            raise KilnError(
+                "on the host, runtime=executorch links the wheel's libraries", "leave executorch_prefix out"
+            )
+        return package_folder("executorch")
+    advice = f"give the folder that ExecuTorch was installed to when it was built for a {board.cpu}, or use board=host"
+    if not prefix:
+        raise KilnError(f"runtime=executorch needs executorch_prefix on {board.name}", advice)
+    folder = arguments.folder("executorch_prefix", prefix)
+    if not any(folder.glob("lib*/cmake/ExecuTorch/*onfig.cmake")):
+        raise KilnError(f"executorch_prefix: {short_path(folder)} has no package in lib/cmake/ExecuTorch", advice)
+    return folder
 
 
 def declare_link(
@@ -103,21 +125,27 @@ def _compile(
     compiler, board = compilation.compiler, compilation.board
     path = compiler.find(compilation.scratch_dir)
     probed = functools.partial(probe, compiler, path)
+    cxx = CXX_COMPILERS[compiler.name]
+    cxx_path = cxx.find(compilation.scratch_dir) if compilation.executorch else None
     tools = {
         "project": arguments.shipped("runner_src", project, "CMakeLists.txt"),
         "toolchain": arguments.shipped("toolchains", f"{compiler.name}.cmake") if board else None,
         "compiler": graph().fs.File(str(path)),
+        "cxx_compiler": graph().fs.File(str(cxx_path)) if cxx_path else None,
     }
     machine = {"KILN_CPU": board.cpu} if board else {}
     if compilation.shadow_offset is not None:
         machine["KILN_SHADOW_OFFSET"] = hex(compilation.shadow_offset)
+    if compilation.executorch:
+        machine["KILN_EXECUTORCH"] = str(compilation.executorch)
+    installed = _installed_files(compilation.executorch) if board and compilation.executorch else []
     targets = stage(
         compilation.workspace,
         "FIRMWARE",
         subject,
         f"firmware.cmake:{function}",
         inputs={**inputs, **tools},
-        also_reads=_shipped_sources(),
+        also_reads=[*_shipped_sources(), *installed],
         settings={
             **settings,
             "build_type": compilation.build_type,
@@ -126,11 +154,17 @@ def _compile(
         },
         untracked={"launcher": compilation.launcher, "probe": probed},
         outputs=outputs,
-        packages=["cmake", "ninja"],
-        versions={"the compiler": lambda: probed().fingerprint},
+        packages=["cmake", "ninja", *["executorch"] * bool(cxx_path)],
+        versions={"the compiler": lambda: probed().fingerprint + (probe_cxx(cxx, cxx_path) if cxx_path else "")},
     )
     graph().Clean(targets, targets[0].dir.Dir("cmake"))
     return targets
+
+
+@functools.cache
+def _installed_files(prefix: Path) -> list[File]:
+    paths = (path for pattern in ("lib*/**/*.a", "lib*/**/*.cmake", "include/**/*.h") for path in prefix.glob(pattern))
+    return [graph().fs.File(str(path)) for path in sorted(paths)]
 
 
 @functools.cache

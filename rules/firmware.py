@@ -14,7 +14,7 @@ from ptekiln.firmware.layout import EMBEDDED, Layout, lay_out, parse_placement
 from ptekiln.programs import DEFAULT_TOOLCHAIN, HOST_COMPILER, TOOLCHAINS
 from ptekiln.rules import arguments
 from ptekiln.rules.arguments import PathLike
-from ptekiln.rules.compilation import BUILD_TYPES, Compilation, declare_link, find_launcher
+from ptekiln.rules.compilation import BUILD_TYPES, RUNTIMES, Compilation, declare_link, find_executorch, find_launcher
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.program import Program
 from ptekiln.rules.stage import graph, stage
@@ -48,6 +48,8 @@ def declare_firmware(
     pte_placement: str | int = EMBEDDED,
     select_ops_list: str | Sequence[str] = (),
     kernels: PathLike | Sequence[PathLike] | None = None,
+    runtime: str = RUNTIMES[0],
+    executorch_prefix: PathLike | None = None,
     toolchain: str = DEFAULT_TOOLCHAIN,
     scratch_dir: PathLike | None = None,
     build_type: str = BUILD_TYPES[0],
@@ -61,6 +63,11 @@ def declare_firmware(
     operators = tuple(sorted({str(name).strip() for name in arguments.listed(select_ops_list)}))
     own_kernels = _kernel_files(kernels)
     hardware, board_file, board_choices = _find_board(board, program)
+    executorch = find_executorch(runtime, executorch_prefix, hardware)
+    if executorch and own_kernels:
+        raise KilnError(
+            "kernels= takes kernels for lite, which runtime=executorch cannot call", "leave one of them out"
+        )
     layout = None
     if hardware and program._vela:
         layout = lay_out(hardware, program._vela, address, shadow=build_type == "AddressSanitizer")
@@ -75,20 +82,23 @@ def declare_firmware(
         launcher and find_launcher(launcher),
         flags.definitions,
         layout.shadow_offset if layout else None,
+        executorch,
     )
 
-    choices = [*board_choices, *operators, *own_kernels, *flags.pool_sizes.items()]
+    choices = [*board_choices, *operators, *own_kernels, *flags.pool_sizes.items(), *[RUNTIMES[1]] * bool(executorch)]
     choices += filter(None, [address, compilation.shadow_offset, flags.tolerance != Tolerance() and flags.tolerance])
     folder = program._runnable.dir.Dir(arguments.variant(hardware.name if hardware else HOST, choices))
     embedded = _embed(program) if layout and not layout.room else []
-    names = _GENERATED if layout else ("kernel_table.c",)
-    *sources, facts = _generate(
+    names = (*_GENERATED, *["kernels.cpp"] * bool(executorch)) if layout else ("kernel_table.c",)
+    sources, facts = [folder.File(name) for name in names], folder.File("facts.json")
+    _generate(
         program,
         board_file,
         inputs={"kernel_sources": own_kernels, "templates": _templates(*names)},
-        settings={"extra_operators": operators} | _board_settings(program, hardware, layout, flags),
-        outputs={"sources": [folder.File(name) for name in names], "facts": folder.File("facts.json")},
-    )[: len(names) + 1]
+        settings={"runtime": RUNTIMES[bool(executorch)], "extra_operators": operators}
+        | _board_settings(program, hardware, layout, flags),
+        outputs={"sources": sources, "facts": facts},
+    )
     parts = [*embedded, *[program._runnable] * bool(embedded), *sources, *own_kernels]
     regions = hardware.regions if hardware else ()
     elf, link_map, memory = declare_link(compilation, program._subject, parts, regions, folder, shared=not embedded)
@@ -154,7 +164,7 @@ def _board_settings(program: Program, board: Board | None, layout: Layout | None
 
 def _generate(
     program: Program, board_file: File | None, inputs: dict[str, Any], settings: dict[str, Any], outputs: dict[str, Any]
-) -> list[File]:
+) -> None:
     if board_file:
         inputs = inputs | {"tables": program.vela_tables}
         outputs = outputs | {"plan": outputs["facts"].dir.File("memory.txt")}
@@ -169,7 +179,6 @@ def _generate(
         outputs=outputs,
     )
     graph().Requires(generated, program._gates)
-    return generated
 
 
 def _templates(*names: str) -> list[File]:

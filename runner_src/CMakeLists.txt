@@ -1,6 +1,7 @@
 # libkiln.a: everything in the firmware that does not depend on the model. All models for one board share it, and the
 # linker takes only the members that a model uses. Without KILN_CPU, it is built for the host.
 #   KILN_UART_BASE, KILN_NPU_BASE, KILN_NPU_IRQ  from the board file
+#   KILN_EXECUTORCH                              to have ExecuTorch's runtime in place of lite
 
 cmake_minimum_required(VERSION 3.24)
 include(options.cmake)
@@ -10,13 +11,21 @@ add_library(kiln STATIC
   runner/bundle.c
   runner/print.c
   runner/runner.c
+  runtime/call.c
+  runtime/copy.c
   runtime/ethosu_delegate.c
   runtime/flatbuffer.c
-  runtime/method.c
-  runtime/values.c
 )
-include(kernels/sources.cmake)
-target_compile_options(kiln PRIVATE -Werror)
+target_compile_options(kiln PRIVATE "$<$<COMPILE_LANGUAGE:C>:-Werror>")
+
+if(KILN_EXECUTORCH)
+  include(adapter/executorch.cmake)
+  target_sources(kiln PRIVATE adapter/backends.cpp adapter/method.cpp adapter/platform.cpp)
+  target_link_libraries(kiln PRIVATE kiln_executorch)
+else()
+  file(GLOB kernels kernels/*.c)
+  target_sources(kiln PRIVATE runtime/arguments.c runtime/method.c runtime/values.c ${kernels})
+endif()
 
 if(KILN_CPU)
   target_sources(kiln PRIVATE

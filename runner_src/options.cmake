@@ -2,6 +2,7 @@
 #   KILN_SHADOW_OFFSET  for an AddressSanitizer build on a board; see sanitizers/address.c
 
 set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "")
 
 # A fused multiply-add rounds once where the host rounds twice, and the outputs are compared bit for bit.
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno "$<$<COMPILE_LANGUAGE:C>:-std=c99>")

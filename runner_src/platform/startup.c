@@ -31,7 +31,7 @@ static __attribute__((noinline)) void start(void) {
     memset(kiln_bss_start, 0, (uintptr_t)kiln_bss_end - (uintptr_t)kiln_bss_start);
     kiln_console_init();
     for (void (*const *next)(void) = kiln_constructors; next != kiln_constructors_end; ++next) {
-        (*next)(); /* lite has none, and AddressSanitizer has */
+        (*next)(); /* lite has none; ExecuTorch and AddressSanitizer have */
     }
     kiln_exit(main());
 }

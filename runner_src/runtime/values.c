@@ -6,16 +6,6 @@
 #include "runtime/copy.h"
 #include "runtime/schema.h"
 
-bool kiln_require(kiln_method *method, bool condition, const char *error) {
-    if (!method->error && method->fb.corrupt) {
-        method->error = "the program is damaged, cut short or larger than its room: an offset is out of range";
-    }
-    if (!method->error && !condition) {
-        method->error = error;
-    }
-    return !method->error;
-}
-
 uint64_t kiln_buffer_start(kiln_method *method, uint32_t buffer) {
     const kiln_fb_vector sizes = kiln_fb_scalars(&method->fb, method->plan, PLAN_BUFFER_SIZES, sizeof(int64_t));
     uint64_t start = 0;
@@ -42,27 +32,6 @@ kiln_fb kiln_segment(kiln_method *method, uint32_t index) {
         return (kiln_fb){fb->data, 0, false};
     }
     return (kiln_fb){fb->data + base + offset, (uint32_t)size, false};
-}
-
-size_t kiln_element_size(kiln_dtype dtype) {
-    switch (dtype) {
-    case KILN_UINT8:
-    case KILN_INT8:
-    case KILN_BOOL:
-        return 1;
-    case KILN_INT16:
-    case KILN_FLOAT16:
-    case KILN_BFLOAT16:
-        return 2;
-    case KILN_INT32:
-    case KILN_FLOAT32:
-        return 4;
-    case KILN_INT64:
-    case KILN_FLOAT64:
-        return 8;
-    default:
-        return 0;
-    }
 }
 
 static bool read_layout(kiln_method *method, kiln_fb_table table, kiln_tensor *tensor) {

@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import importlib.util
 import io
 import json
 import os
@@ -82,3 +83,11 @@ def short_path(path: Path, start: Path | None = None) -> str:
     """Relative to `start` or the working folder if it lies inside, so that it reads well and survives a move."""
     start = start or Path.cwd()
     return str(path.relative_to(start) if path.is_relative_to(start) else path)
+
+
+def package_folder(name: str) -> Path:
+    """Of an installed Python package, which is not imported."""
+    spec = importlib.util.find_spec(name)
+    if not spec or not spec.submodule_search_locations:
+        raise ModuleNotFoundError(name=name)
+    return Path(next(iter(spec.submodule_search_locations)))

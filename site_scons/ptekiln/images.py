@@ -61,7 +61,7 @@ def default_preprocessing(image: Image.Image, spec: TensorSpec | None, name: str
     resized = image.convert(_CHANNEL_MODES[channels]).resize((width, height), Image.Resampling.BILINEAR)
     pixels: Array = np.asarray(resized).reshape(height, width, channels).transpose(axes).reshape(spec.shape)
     if spec.dtype.startswith("float"):
-        return pixels.astype(spec.dtype) / 255
+        return np.asarray(pixels.astype(spec.dtype) / 255)
     return (pixels.astype(np.int16) - (128 if spec.dtype == "int8" else 0)).astype(spec.dtype)
 
 

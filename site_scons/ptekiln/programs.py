@@ -60,4 +60,12 @@ TOOLCHAINS = {
     ]
 }
 HOST_COMPILER = Compiler("cc", "build the runner for the host", _from_apt("gcc libc6-dev", "GCC or Clang"))
+_CXX_PURPOSE = "compile for runtime=executorch"
+CXX_COMPILERS = {
+    DEFAULT_TOOLCHAIN: Compiler(
+        "arm-none-eabi-g++", _CXX_PURPOSE, _from_apt("libstdc++-arm-none-eabi-newlib", "the Arm GNU Toolchain")
+    ),
+    "arm-zephyr-eabi-gcc": Compiler("arm-zephyr-eabi-g++", _CXX_PURPOSE, "install the Zephyr SDK"),
+    HOST_COMPILER.name: Compiler("c++", _CXX_PURPOSE, _from_apt("g++", "GCC or Clang")),
+}
 QEMU = Program("qemu-system-arm", "run the firmware", _from_apt("qemu-system-arm", "QEMU 7.2 or newer"))

@@ -1,7 +1,7 @@
 """RUN: execute the firmware, and compare its outputs with the lowered program's on the host."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +52,8 @@ def run(
     verdict: Path,
 ) -> str:
     """A bundle's cases are the examples, and the firmware runs them by itself. The user's samples follow."""
-    model, (title, execute) = Needs.load(needs), _EXECUTORS[executor]
+    known, (title, execute) = files.read_json(facts), _EXECUTORS[executor]
+    model = replace(Needs.load(needs), **known.get("host_pools", {}))
     delivery.require_route_for_each(routes, len(model.outputs))
     bundled = load_references(examples) if model.test_cases else []
     requested = load_references(samples or examples) if samples or not bundled else []
@@ -76,7 +77,7 @@ def run(
         write_npz(outputs, {f"output{index}": array for index, array in enumerate(results)})
         if float_outputs := _stacked([call.float_outputs for call in expected[shown]]):
             record["accuracy"] = asdict(accuracy(results, float_outputs))
-        exact = files.read_json(facts)["exact"] and target != VGF
+        exact = known["exact"] and target != VGF
         agreement = _compare(actual, expected, model, ending, exact=exact)
         if ending.damage:
             raise KilnError("the outputs are right for this input, but the image is not what was built")

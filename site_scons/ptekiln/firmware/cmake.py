@@ -23,8 +23,10 @@ from ptekiln.units import format_size
 log = logging.getLogger(__name__)
 
 # These are meant for other builds, and would make ours depend on the caller's shell.
-_HOST_VARIABLES = re.compile(r"(C|CXX|ASM|LD|MAKE)FLAGS|ASM|CPATH|C_INCLUDE_PATH|LIBRARY_PATH|CMAKE_\w+")
-_ERROR_LINE = re.compile(r"error:|CMake Error|overflowed by|undefined reference|multiple definition|No space left")
+_HOST_VARIABLES = re.compile(r"(C|CXX|ASM|LD|MAKE)FLAGS|ASM|CPATH|C(PLUS)?_INCLUDE_PATH|LIBRARY_PATH|CMAKE_\w+")
+_ERROR_LINE = re.compile(
+    r"error:|CMake Error|overflowed by|undefined reference|cannot find -l|multiple definition|No space left"
+)
 _UNUSED_VARIABLES = re.compile(r"were not used by the project:\n\n((?: +\S+\n)+)")
 
 
@@ -32,6 +34,7 @@ class Tools(TypedDict):
     project: Path  # its CMakeLists.txt
     toolchain: Path | None  # none for the host
     compiler: Path
+    cxx_compiler: Path | None  # for ExecuTorch's runtime
     probe: Probe
     build_type: str
     launcher: str | None
@@ -41,7 +44,8 @@ class Tools(TypedDict):
 
 def build_runtime(*, library: Path, **tools: Unpack[Tools]) -> str:
     _build(tools, [], [library])
-    return "lite, its kernels, " + ("the NPU driver and start-up code" if tools["toolchain"] else "and the runner")
+    runtime = "the adapter to ExecuTorch" if tools["cxx_compiler"] else "lite, its kernels"
+    return f"{runtime}, the runner" + (", the NPU driver and start-up code" if tools["toolchain"] else "")
 
 
 def link_firmware(
@@ -72,7 +76,8 @@ def _build(tools: Tools, parts: Sequence[Path], products: Sequence[Path]) -> lis
         "CMAKE_C_COMPILER": tools["compiler"],
         "CMAKE_C_COMPILER_LAUNCHER": tools["launcher"] or "",
         "CMAKE_MAKE_PROGRAM": ninja_program,
-        "KILN_SOURCES": ";".join(part.name for part in parts if part.suffix in (".c", ".S")),
+        "KILN_SOURCES": ";".join(part.name for part in parts if part.suffix in (".c", ".cpp", ".S")),
+        **_cxx_settings(tools),
         **_cross_settings(tools),
         **tools["definitions"],
         **tools["user_definitions"],
@@ -86,6 +91,12 @@ def _build(tools: Tools, parts: Sequence[Path], products: Sequence[Path]) -> lis
     for product in products:
         (folder / product.name).replace(product)
     return [name for names in _UNUSED_VARIABLES.findall(output) for name in names.split()]
+
+
+def _cxx_settings(tools: Tools) -> dict[str, object]:
+    if not tools["cxx_compiler"]:
+        return {}
+    return {"CMAKE_CXX_COMPILER": tools["cxx_compiler"], "CMAKE_CXX_COMPILER_LAUNCHER": tools["launcher"] or ""}
 
 
 def _cross_settings(tools: Tools) -> dict[str, object]:

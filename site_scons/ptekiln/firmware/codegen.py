@@ -7,10 +7,10 @@ import jinja2
 
 from ptekiln import files
 from ptekiln.bus_timing import BusTiming
-from ptekiln.firmware import memory_plan
+from ptekiln.firmware import executorch_kernels, memory_plan
 from ptekiln.firmware.board import Board
 from ptekiln.firmware.build_flags import Tolerance
-from ptekiln.firmware.kernel_table import KernelTable, choose_kernels
+from ptekiln.firmware.kernel_table import KernelTable, choose_executorch_kernels, choose_kernels
 from ptekiln.firmware.layout import Layout
 from ptekiln.program.estimates import peak_layer
 from ptekiln.program.needs import ALIGNMENT, Needs
@@ -46,6 +46,7 @@ def generate_runner(
     timings: Sequence[BusTiming],
     pool_sizes: Mapping[str, int],
     tolerance: Tolerance,
+    runtime: str,
     extra_operators: Sequence[str],
     kernel_sources: Sequence[Path],
     needs: Path,
@@ -56,16 +57,17 @@ def generate_runner(
     facts: Path,
 ) -> str:
     """For a program outside the ELF, the sources depend on nothing of the model but its kernels."""
-    program, peak = Needs.load(needs), peak_layer(tables) if tables else None
+    program, peak = _load_needs(needs, runtime), peak_layer(tables) if tables else None
     needed = memory_plan.needed_sizes(program, board.stack_size)
     sizes = memory_plan.reserved_sizes(needed, layout, pool_sizes)
     files.write(plan, memory_plan.describe(sizes, layout, peak))
     memory_plan.require_fit(needed, sizes, layout, f"{name} does not fit {target} on {board.name}", peak)
-    table = choose_kernels(name, program, extra_operators, kernel_sources)
+    table = _choose(name, program, runtime, extra_operators, kernel_sources, on_host=False)
     uses_npu = bool(program.partitions or layout.room)
     _render(
         dict(zip(sources, templates, strict=True)),
         **_table_values(table, _NPU_DELEGATE if uses_npu else {}),
+        **executorch_kernels.generate_registration(table.left_to_executorch)._asdict(),
         board=board,
         layout=layout,
         sizes=sizes,
@@ -76,12 +78,13 @@ def generate_runner(
     )
     files.write_json(facts, {"exact": table.exact, "spare": memory_plan.spare_bytes(needed, sizes, layout)})
     pools = (f"{pool.replace('_', ' ')} {format_size(needed[pool])}" for pool in memory_plan.POOLS if needed[pool])
-    return ", ".join([*pools, count(len(table.kernels), "kernel")])
+    return ", ".join([*pools, count(len(table.kernels or table.left_to_executorch), "kernel")])
 
 
 def generate_host_table(
     *,
     name: str,
+    runtime: str,
     extra_operators: Sequence[str],
     kernel_sources: Sequence[Path],
     needs: Path,
@@ -89,10 +92,24 @@ def generate_host_table(
     sources: list[Path],
     facts: Path,
 ) -> str:
-    table = choose_kernels(name, Needs.load(needs), extra_operators, kernel_sources)
+    program = _load_needs(needs, runtime)
+    table = _choose(name, program, runtime, extra_operators, kernel_sources, on_host=True)
     _render(dict(zip(sources, templates, strict=True)), **_table_values(table, _HOST_DELEGATES))
-    files.write_json(facts, {"exact": table.exact, "spare": {}})
-    return count(len(table.kernels), "kernel")
+    pools = {"arena_size": program.arena_size, "scratch_size": program.scratch_size}
+    files.write_json(facts, {"exact": table.exact, "spare": {}, "host_pools": pools})
+    return count(len(table.kernels or table.left_to_executorch), "kernel")
+
+
+def _load_needs(path: Path, runtime: str) -> Needs:
+    return Needs.load(path) if runtime == "lite" else memory_plan.for_executorch(Needs.load(path))
+
+
+def _choose(
+    name: str, needs: Needs, runtime: str, extra_operators: Sequence[str], sources: Sequence[Path], *, on_host: bool
+) -> KernelTable:
+    if runtime == "lite":
+        return choose_kernels(name, needs, extra_operators, sources)
+    return choose_executorch_kernels(name, needs, extra_operators, on_host=on_host)
 
 
 def _table_values(table: KernelTable, delegates: Mapping[str, str]) -> dict[str, object]:

@@ -2,13 +2,14 @@
 
 import difflib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from ptekiln.errors import KilnError
 from ptekiln.files import read_text, short_path
+from ptekiln.firmware import executorch_kernels
 from ptekiln.firmware.kernels import KERNELS, select_kernels
 from ptekiln.program.needs import Needs
 
@@ -27,17 +28,27 @@ class KernelTable:
     kernels: list[Entry]
     own: list[Entry]  # those among them that the user wrote
     exact: bool  # all that the model calls give PyTorch's very bits
+    left_to_executorch: Sequence[str] = ()
 
 
 def choose_kernels(model: str, needs: Needs, extra_operators: Sequence[str], sources: Sequence[Path]) -> KernelTable:
     own = _read_definitions(sources)
     left_to_lite = replace(needs, kernels=tuple(use for use in needs.kernels if use.operator not in own))
     called = select_kernels(model, left_to_lite)
-    extra = [operator for given in extra_operators for operator in _operators_named(given, own)]
+    extra = [operator for given in extra_operators for operator in _operators_named(given, [*KERNELS, *own], "lite")]
     ours = [*called, *(KERNELS[operator] for operator in extra if operator not in own)]
     used = sorted(own[operator] for operator in own.keys() & {*needs.operators, *extra})
     entries = sorted({*used, *(Entry(kernel.name, kernel.overload, kernel.function) for kernel in ours)})
     return KernelTable(entries, used, exact=left_to_lite == needs and all(kernel.exact for kernel in called))
+
+
+def choose_executorch_kernels(
+    model: str, needs: Needs, extra_operators: Sequence[str], *, on_host: bool
+) -> KernelTable:
+    known = executorch_kernels.known_kernels(on_host=on_host)
+    extra = (operator for given in extra_operators for operator in _operators_named(given, known, "ExecuTorch"))
+    operators = executorch_kernels.require_kernels(model, sorted({*needs.operators, *extra}), on_host=on_host)
+    return KernelTable([], [], all("quantize_per_tensor" in operator for operator in needs.operators), operators)
 
 
 def _read_definitions(sources: Sequence[Path]) -> dict[str, Entry]:
@@ -53,11 +64,10 @@ def _read_definitions(sources: Sequence[Path]) -> dict[str, Entry]:
     return found
 
 
-def _operators_named(given: str, own: Mapping[str, Entry]) -> list[str]:
+def _operators_named(given: str, known: Collection[str], runtime: str) -> list[str]:
     """A name without an overload stands for all of them."""
-    known = [*KERNELS, *own]
     if found := [operator for operator in known if given in (operator, operator.partition(".")[0])]:
         return found
     nearest = difflib.get_close_matches(given, known, n=1)
     hint = f"; did you mean '{nearest[0]}'?" if nearest else ""
-    raise KilnError(f"select_ops_list: lite has no kernel '{given}'{hint}", "docs/kernels.md lists those that it has")
+    raise KilnError(f"select_ops_list: {runtime} has no kernel '{given}'{hint}", "see docs/kernels.md")

@@ -21,6 +21,7 @@ def select_kernels(model: str, needs: Needs) -> list[Kernel]:
             f"{model} needs {count(len(missing), 'CPU kernel')} that the lite runtime lacks: {', '.join(missing)}",
             "docs/kernels.md lists the operators and types that lite has",
             remedy,
+            "or use runtime=executorch, which has more kernels, or write your own and name the file with kernels=",
         )
     return [KERNELS[operator] for operator in needs.operators]
 

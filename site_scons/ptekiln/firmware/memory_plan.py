@@ -1,7 +1,7 @@
 """What each region of the board must hold, known before any C is compiled."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ptekiln.errors import KilnError
 from ptekiln.firmware.board import Region
@@ -39,6 +39,19 @@ class RegionPlan:
             f"{TITLES.get(content, content):<13}  {format_size(size):>10}{notes.get(content, '')}"
             for content, size in sorted(self.sizes.items(), key=lambda item: -item[1])
         ]
+
+
+def for_executorch(needs: Needs) -> Needs:
+    """That runtime builds an object in the arena for each value, and its kernels borrow scratch.
+
+    These are bounds for a 64-bit host. A kernel that sorts, such as topk, takes 16 bytes for each element of a row.
+    """
+    longest_axis = max((size for use in needs.kernels for shape in use.shapes for size in shape), default=0)
+    return replace(
+        needs,
+        arena_size=needs.arena_size + align(2 * KIB + 256 * needs.value_count, ALIGNMENT),
+        scratch_size=max(needs.scratch_size, 4 * KIB + 16 * longest_axis),
+    )
 
 
 def needed_sizes(needs: Needs, stack_size: int) -> dict[str, int]:

@@ -35,6 +35,13 @@ def probe(compiler: Compiler, path: Path) -> Probe:
     return Probe(of_text("\n".join([banner, *sorted(macros.splitlines())])), version)
 
 
+@functools.cache
+def probe_cxx(compiler: Compiler, path: Path) -> str:
+    """Returns its fingerprint."""
+    preprocess = ["-std=c++17", "-dM", "-E", "-include", "optional", "-x", "c++", "/dev/null"]
+    return of_text(_ask(compiler, path, "cannot compile with its C++ library", preprocess))
+
+
 def _ask(compiler: Compiler, path: Path, failure: str, arguments: list[str]) -> str:
     try:
         answer = subprocess.run(

@@ -59,7 +59,8 @@ def _make_integer(
     model: GraphModule, examples: Sequence[torch.Tensor]
 ) -> tuple[tuple[torch.Tensor, ...], dict[str, Any]]:
     """Returns the new example inputs, and constant methods that give each end's quantization by ExecuTorch's names."""
-    inputs, methods = list(examples), {}
+    inputs = list(examples)
+    methods: dict[str, Any] = {}
     for index, (node, example) in enumerate(zip(_placeholders(model), examples, strict=True)):
         if example.is_floating_point() and node.users:
             grid = _take_integers(node, index)

@@ -49,6 +49,7 @@ def measure(data: bytes) -> Needs:
         inputs=tuple(tensor.spec for tensor in graph.inputs),
         outputs=tuple(tensor.spec for tensor in graph.outputs),
         output_steps=tuple(_step(graph, tensor) for tensor in graph.outputs),
+        value_count=graph.value_count,
     )
 
 

@@ -46,3 +46,4 @@ class Graph:
     buffer_sizes: tuple[int, ...]
     state: tuple[Tensor, ...] = ()  # those with an initial value
     backends: tuple[Backend, ...] = ()  # by partition
+    value_count: int = 0

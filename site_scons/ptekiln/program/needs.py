@@ -33,6 +33,7 @@ class Needs:
     output_steps: tuple[float, ...]  # the scale of an output that is dequantized, otherwise 0
     fast_scratch_size: int = 0
     test_cases: int = 0  # if it is a bundle
+    value_count: int = 0
 
     @property
     def operators(self) -> list[str]:

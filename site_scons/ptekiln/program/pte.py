@@ -63,6 +63,7 @@ def read(data: bytes) -> Graph:
             Backend(delegate.id, {spec.key: spec.value.decode(errors="replace") for spec in delegate.compile_specs})
             for delegate in plan.delegates
         ),
+        value_count=len(values),
     )
 
 

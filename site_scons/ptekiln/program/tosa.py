@@ -10,7 +10,7 @@ from tosa.TosaGraph import TosaGraph
 from ptekiln.arrays import Array
 from ptekiln.errors import KilnError
 
-# Takes a payload and a delegate call's tensors in memory order: the inputs, then arrays like the outputs that it returns.
+# Takes a payload and a delegate call's tensors in memory order: the inputs, then arrays like the outputs it returns.
 RunPartition: TypeAlias = Callable[[bytes, Sequence[Array]], list[Array]]
 
 

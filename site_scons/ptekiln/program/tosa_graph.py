@@ -15,7 +15,7 @@ from tosa.Op import Op
 
 _OPERATORS = {code: name for name, code in vars(Op).items() if name.isupper()}
 _DTYPES = {code: name.lower() for name, code in vars(DType).items() if name.isupper()}
-_ATTRIBUTE_TABLES = {name.removesuffix("Attribute").upper(): name for name in vars(Attribute)}
+_ATTRIBUTE_TABLES: dict[str, str] = {name.removesuffix("Attribute").upper(): name for name in vars(Attribute)}
 _ALIGNMENT = 16
 
 
@@ -84,7 +84,7 @@ class Graph:
         return name
 
     def insert(self, kind: str, inputs: list[str], before: Operator | None, dtype: str = "", **attributes: int) -> str:
-        """Add an operator, at the end without `before`. Its result has the first input's shape, and by default its type."""
+        """Add an operator, at the end without `before`. Its result has the first input's shape and type."""
         first = self.values[inputs[0]]
         result = self.add_value(first.shape, dtype or first.dtype)
         place = self.operators.index(before) if before else len(self.operators)

@@ -1,22 +1,22 @@
 """Arm's ML SDK for Vulkan, from the `vgf` extra: where its tools are, and the conversion of TOSA to VGF."""
 
-import importlib.util
 import shlex
 import subprocess
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from ptekiln import files
 from ptekiln.errors import KilnError
 
 INSTALL_ADVICE = "call ./sconsw target=vgf, or install ptekiln with its extra: pip install '.[vgf]'"
 
 
 def package_folder(name: str) -> Path:
-    spec = importlib.util.find_spec(name)
-    if not spec or not spec.submodule_search_locations:
-        raise KilnError(f"target vgf needs the Python package {name}, which is missing", INSTALL_ADVICE)
-    return Path(next(iter(spec.submodule_search_locations)))
+    try:
+        return files.package_folder(name)
+    except ModuleNotFoundError:
+        raise KilnError(f"target vgf needs the Python package {name}, which is missing", INSTALL_ADVICE) from None
 
 
 def call_tool(

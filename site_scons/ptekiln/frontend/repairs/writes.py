@@ -1,4 +1,4 @@
-"""Writes in place. Quantizing puts copies between operators, so a write no longer reaches the tensor it was meant for."""
+"""Writes in place. Quantizing puts copies between operators, so a write misses the tensor it was meant for."""
 
 import operator
 

@@ -1,0 +1,24 @@
+/* runtime=executorch: lite's interface on top of ExecuTorch's own runtime, so that the runner and the delegates are
+ * the same code under both. */
+#ifndef KILN_ADAPTER_H
+#define KILN_ADAPTER_H
+
+#include <executorch/runtime/core/evalue.h>
+
+extern "C" {
+#include "runtime/call.h"
+}
+
+namespace kiln {
+
+/* Empty, with an error in the method, unless the value is a tensor that has memory. */
+kiln_tensor view_of(kiln_method *method, const executorch::runtime::EValue &value);
+
+/* Makes each delegate in the method's kernel table a backend of that name. */
+bool register_backends(kiln_method *method);
+
+void start_platform();
+
+} // namespace kiln
+
+#endif

@@ -1,0 +1,29 @@
+# The target kiln_executorch: ExecuTorch's runtime and kernels.
+#   KILN_EXECUTORCH  the wheel's package folder for the host, or the user's install prefix for a board
+
+enable_language(CXX)
+find_package(executorch CONFIG REQUIRED NAMES executorch ExecuTorch PATHS "${KILN_EXECUTORCH}" NO_DEFAULT_PATH)
+
+add_library(kiln_executorch INTERFACE)
+target_compile_features(kiln_executorch INTERFACE cxx_std_17)
+if(KILN_CPU)
+  # Not the *_ops_lib targets, which register every kernel. The generated source registers the model's.
+  foreach(library IN ITEMS executorch portable_kernels quantized_kernels cortex_m_kernels)
+    target_link_libraries(kiln_executorch INTERFACE $<TARGET_NAME_IF_EXISTS:${library}>)
+  endforeach()
+  set(headers "${KILN_EXECUTORCH}/include")
+  target_include_directories(kiln_executorch SYSTEM INTERFACE
+    "${headers}" "${headers}/executorch/runtime/core/portable_type/c10"
+  )
+  target_compile_definitions(kiln_executorch INTERFACE C10_USING_CUSTOM_GENERATED_MACROS KILN_BARE_METAL)
+  target_compile_options(kiln_executorch INTERFACE
+    "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti;-fno-threadsafe-statics;-Wno-psabi>"
+  )
+  if(KILN_SPECS STREQUAL "nano.specs")
+    target_link_options(kiln_executorch INTERFACE --specs=nosys.specs)
+  endif()
+else()
+  target_link_libraries(kiln_executorch INTERFACE
+    executorch::runtime executorch::kernels_optimized executorch::kernels_quantized
+  )
+endif()

@@ -1,0 +1,33 @@
+/* The parts of call.h that are the same under both runtimes. */
+#include "runtime/call.h"
+
+bool kiln_require(kiln_method *method, bool condition, const char *error) {
+    if (!method->error && method->fb.corrupt) {
+        method->error = "the program is damaged, cut short or larger than its room: an offset is out of range";
+    }
+    if (!method->error && !condition) {
+        method->error = error;
+    }
+    return !method->error;
+}
+
+size_t kiln_element_size(kiln_dtype dtype) {
+    switch (dtype) {
+    case KILN_UINT8:
+    case KILN_INT8:
+    case KILN_BOOL:
+        return 1;
+    case KILN_INT16:
+    case KILN_FLOAT16:
+    case KILN_BFLOAT16:
+        return 2;
+    case KILN_INT32:
+    case KILN_FLOAT32:
+        return 4;
+    case KILN_INT64:
+    case KILN_FLOAT64:
+        return 8;
+    default:
+        return 0;
+    }
+}

@@ -1,0 +1,73 @@
+"""`runtime=executorch`: the kernels that ExecuTorch has, and the C++ that registers a choice of them."""
+
+import functools
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ptekiln.errors import KilnError
+from ptekiln.files import package_folder, read_text
+from ptekiln.units import count
+
+_TABLES = ("kernels/portable/functions.yaml", "kernels/quantized/quantized.yaml")
+_CORTEX_M_TABLE = "backends/cortex_m/ops/operators.yaml"  # the wheel has the table, and not the kernels
+_ALWAYS_REGISTERED = ("executorch_prim::", "aten::sym_size")
+
+
+class Registration(NamedTuple):
+    declarations: list[str]
+    registrations: list[str]
+
+
+@functools.cache
+def known_kernels(*, on_host: bool) -> dict[str, dict[str, Any]]:
+    """Each operator's entry in ExecuTorch's tables."""
+    import yaml
+
+    tables = [*_TABLES, *[_CORTEX_M_TABLE] * (not on_host)]
+    entries = (entry for table in tables for entry in yaml.safe_load(read_text(package_folder("executorch") / table)))
+    named = ((str(entry.get("op") or entry["func"]).partition("(")[0], entry) for entry in entries)
+    return {name if "::" in name else f"aten::{name}": entry for name, entry in named}
+
+
+def require_kernels(model: str, operators: Collection[str], *, on_host: bool) -> list[str]:
+    """Returns those that need registering."""
+    wanted = [operator for operator in operators if not operator.startswith(_ALWAYS_REGISTERED)]
+    if missing := [operator for operator in wanted if operator not in known_kernels(on_host=on_host)]:
+        only_on_boards = all(operator in known_kernels(on_host=False) for operator in missing)
+        raise KilnError(
+            f"{model} needs {count(len(missing), 'CPU kernel')} that ExecuTorch lacks here: {', '.join(missing)}",
+            "its cortex_m:: kernels exist only for boards; use qdq_fusion_op=0"
+            if only_on_boards
+            else "rewrite them in the model, or write them for runtime=lite and name the file with kernels=",
+        )
+    return wanted
+
+
+def generate_registration(operators: Collection[str]) -> Registration:
+    """ExecuTorch's own generator writes the code that unpacks each kernel's arguments."""
+    if not operators:
+        return Registration([], [])
+    import yaml
+    from executorch.codegen import gen
+    from executorch.codegen.api.types import ExecutorchCppSignature
+    from torchgen.context import native_function_manager
+    from torchgen.selective_build.selector import SelectiveBuilder
+
+    native = package_folder("torchgen") / "packaged/ATen/native"
+    selector = SelectiveBuilder.get_nop_selector()
+    with tempfile.TemporaryDirectory(prefix="ptekiln-") as folder:
+        table = Path(folder, "functions.yaml")
+        table.write_text(yaml.safe_dump([known_kernels(on_host=False)[operator] for operator in operators]))
+        paths = map(str, [native / "tags.yaml", native / "native_functions.yaml", table])
+        parsed, _ = gen.parse_yaml_files(*paths, None, selector, False)
+    unbox = gen.ComputeCodegenUnboxedKernels(selector, False, False)
+    found = Registration([], [])
+    for function in parsed.native_functions:
+        for key, kernel in parsed.kernel_index.get_kernels(function).items():
+            with native_function_manager(function):
+                prototype = ExecutorchCppSignature.from_native_function(function).decl(name=kernel.kernel)
+            found.declarations.append(f"namespace {kernel.cpp_namespace} {{ {prototype}; }}")
+            found.registrations.append(unbox((function, (key, kernel))).strip())
+    return found
