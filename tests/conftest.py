@@ -1,4 +1,5 @@
 import os
+import shutil
 import tempfile
 
 import pytest
@@ -24,3 +25,14 @@ def private_workers():
         os.environ.update(XDG_RUNTIME_DIR=folder, CI="0", PTEKILN_WORKER_IDLE="60")
         yield
         stop_workers(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compile_each_source_once(tmp_path_factory):
+    """Most tests build the same runtime in a folder of their own. Those of reproducibility turn this off."""
+    folder = tmp_path_factory.mktemp("ccache")
+    for compiler in ("arm-none-eabi-gcc", "cc"):
+        (folder / compiler).symlink_to(shutil.which("ccache"))
+    shared = tmp_path_factory.getbasetemp().parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+    os.environ["CCACHE_PATH"] = plain = os.environ["PATH"]
+    os.environ.update(PATH=f"{folder}{os.pathsep}{plain}", CCACHE_DIR=str(shared / "objects"), CCACHE_NOHASHDIR="1")

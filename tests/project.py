@@ -48,7 +48,7 @@ class Result:
     def products(self, index=0):
         """Every artifact's bytes."""
         paths = dict(self.builds[index]["artifacts"])
-        paths |= {f"tosa{number}": path for number, path in enumerate(paths.pop("tosa"))}
+        paths |= {f"tosa{number}": path for number, path in enumerate(paths.pop("tosa", []))}
         return {name: (self.folder / path).read_bytes() for name, path in paths.items()}
 
     def line(self, label):

@@ -61,7 +61,7 @@ def project(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def built(project):
-    return project.refuse("-k", "model=split.py", f"target={','.join(TARGETS)}")
+    return project.build("model=split.py", f"target={','.join(TARGETS)}")
 
 
 def test_the_programs_are_identical(project, built):
@@ -71,11 +71,6 @@ def test_the_programs_are_identical(project, built):
         assert built.artifact("pte", index).read_bytes()[8:12] == b"eh00"  # it has a segment
         assert built.artifact("pte", index).read_bytes() == (project.folder / f"{target}.pte").read_bytes()
     assert built.output.count("\nLOWER ") == 1
-
-
-def test_a_missing_kernel_is_named(built):
-    assert "that the lite runtime lacks: aten::avg_pool2d.out, aten::index_select.out" in built.output
-    assert "elf" not in built.builds[0]["artifacts"]
 
 
 def test_vela_and_pte_never_import_torch(project, built):

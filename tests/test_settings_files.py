@@ -5,7 +5,7 @@ import pytest
 from project import ROOT
 from ptekiln.errors import KilnError
 from ptekiln.firmware.board import read_board
-from ptekiln.target import TARGETS
+from ptekiln.target import ARM_CONFIG, TARGETS
 from ptekiln.vela_settings import arm_config_path, resolve_settings
 
 BOARD = (ROOT / "targets/corstone-300.toml").read_text()
@@ -35,7 +35,7 @@ def test_a_board_as_editors_save_it(tmp_path, save):
     (tmp_path / "b.toml").write_bytes(save(BOARD))
     board = read_board(tmp_path / "b.toml", "b")
     assert (board.npu_irq, board.stack_size) == (56, 16384)
-    assert (board.region_of("scratch").origin, board.region_of("scratch").size) == (0x31000000, 2097152)
+    assert (board.holders("scratch")[0].origin, board.holders("scratch")[0].size) == (0x31000000, 2097152)
 
 
 @pytest.mark.parametrize(
@@ -68,9 +68,12 @@ def resolve(config, system_config=None, memory_mode=None):
 @pytest.mark.parametrize("save", AS_SAVED)
 def test_a_vendors_configuration(tmp_path, save):
     (tmp_path / "v.ini").write_bytes(save(VENDOR_INI))
-    assert not resolve(tmp_path / "v.ini", "mine", "base").weights_in_sram
+    assert resolve(tmp_path / "v.ini", "mine", "base").weights == ("axi1", "OffChipFlash")
     settings = resolve(tmp_path / "v.ini", "mine", "allsram")
-    assert settings.weights_in_sram and settings.flags[-2:] == ("--system-config=Mine", "--memory-mode=AllSram")
+    assert settings.weights == ("axi0", "Sram") and settings.flags[-2:] == (
+        "--system-config=Mine",
+        "--memory-mode=AllSram",
+    )
 
 
 def test_settings_that_cannot_work(tmp_path):
@@ -81,7 +84,10 @@ def test_settings_that_cannot_work(tmp_path):
     (tmp_path / "huge.ini").write_bytes(bytes(2**20 + 1))
     for arguments, message in [
         ([arm_config_path(), "Ethos_U65_High_End"], "is for the Ethos-U65, not ethos-u55-128"),
-        ([arm_config_path(), None, "Dedicated_Sram_384KB"], "keeps a cache apart from the arena"),
+        (
+            [arm_config_path(), None, "Dedicated_Sram_384KB"],
+            "keeps the arena in OffChipFlash, which the NPU cannot write",
+        ),
         ([tmp_path / "v.ini"], "choose from: Mine"),
         ([tmp_path / "v.ini", "Mine", "Loop"], "leads back to it"),
         ([tmp_path / "typo.ini", "Mine"], "no key 'core_clok'; did you mean 'core_clock'"),
@@ -92,3 +98,27 @@ def test_settings_that_cannot_work(tmp_path):
     ]:
         with pytest.raises(KilnError, match=message):
             resolve(*arguments)
+
+
+SRAM, DRAM = (8, 8, 32, 32, 3999, 1, 4000), (0, 32, 500, 250, 4000, 1000, 3750)
+
+
+@pytest.mark.parametrize(
+    ("target", "system_config", "memory_mode", "timings"),
+    [
+        ("ethos-u55-128", None, None, (SRAM, (2, 0, 64, 0, 320, 80, 50))),
+        ("ethos-u65-256", None, None, (SRAM, DRAM)),
+        ("ethos-u65-256", None, "Shared_Sram", ((16, 16, 32, 32, 15999, 1, 16000), (24, 12, *DRAM[2:]))),
+        (
+            "ethos-u85-256",
+            "Ethos_U85_SYS_DRAM_Low",
+            None,
+            ((8, 8, 16, 16, *SRAM[4:]), (24, 12, 250, 125, 4000, 1000, 2344)),
+        ),
+        ("ethos-u85-256", None, None, (SRAM, DRAM)),
+        ("ethos-u85-256", "Ethos_U85_SYS_DRAM_High", None, (SRAM, DRAM)),
+    ],
+)
+def test_timing_adapters_get_the_values_of_executorchs_runner(target, system_config, memory_mode, timings):
+    settings = resolve_settings(TARGETS[target], arm_config_path(), ARM_CONFIG, system_config, memory_mode, ())
+    assert settings.timings == timings

@@ -175,9 +175,11 @@ def serve():
     from ptekiln.frontend.lower import lower
 
     def export(model, folder):
-        outputs = {name: folder / name for name in ("provenance", "input_names", "discovered")}
-        outputs["digests"] = [folder / name for name in ("graph", "weights", "inputs")]
-        capture(source=MODELS[model], weights="seeded", exported=folder / "model.pt2", **outputs)
+        outputs = {
+            name: folder / name for name in ("provenance", "input_names", "input_specs", "preprocessing", "discovered")
+        }
+        outputs["digests"] = [folder / name for name in ("graph", "weights", "inputs", "names")]
+        capture(source=MODELS[model], weights="seeded", model_input=[], exported=folder / "model.pt2", **outputs)
 
     def lower_into(side, flow):
         os.environ["PTEKILN_STOCK_LOWERING"] = "1" if side.name == "stock" else "0"
@@ -187,7 +189,7 @@ def serve():
         inputs = {"exported": side.parent / "model.pt2", "calibration": []}
         outputs = {"lowered": side / "lowered.pte", "reference": side / "reference.npz", "tosa": side / "tosa"}
         try:
-            lower(**inputs, **outputs, **FLOWS[flow])
+            lower(**inputs, **outputs, findings=side / "findings.json", **FLOWS[flow])
         except KilnError as error:  # what the stock flow cannot lower has to fail alike
             (side / "error").write_text(str(error).splitlines()[0])
 

@@ -1,6 +1,7 @@
 """The checks can fail. Each test damages a good image or stream, and expects to be told where."""
 
 import dataclasses
+import json
 import signal
 from pathlib import Path
 
@@ -8,8 +9,10 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from project import TWO_LAYER_CNN, Project, wait_until
+from ptekiln import table
 from ptekiln.errors import KilnError
 from ptekiln.execution.check import check
+from ptekiln.npu import UnsupportedError
 from ptekiln.program import pte
 from ptekiln.program.payload import Payload
 from ptekiln.program.reference import load_references, save_references
@@ -143,7 +146,12 @@ def run_check(good, tmp_path, program=None, reference=None):
     (tmp_path / "model.pte").write_bytes(program or good.artifact("pte").read_bytes())
     save_references(tmp_path / "reference.npz", reference or load_references(next(good.folder.rglob("reference.npz"))))
     paths = {name: tmp_path / file for name, file in [("program", "model.pte"), ("reference", "reference.npz")]}
-    return check(**paths, target=TARGETS["ethos-u55-128"], result=tmp_path / "check.json")
+    return check(
+        **paths,
+        needs=good.artifact("pte").with_name("needs.json"),
+        target=TARGETS["ethos-u55-128"],
+        result=tmp_path / "check.json",
+    )
 
 
 def test_check_sees_one_wrong_bit(good, tmp_path):
@@ -159,3 +167,15 @@ def test_check_names_the_command_that_leaves_its_region(good, payload, tmp_path)
     program = pte.replace_delegates(good.artifact("pte").read_bytes(), [short.pack()], {})
     with pytest.raises(KilnError, match=r"cannot run partition 0: NPU command \d+.*weights"):
         run_check(good, tmp_path, program=program)
+
+
+def test_check_says_when_the_simulator_lacks_a_command(good, tmp_path, monkeypatch, caplog):
+    def lacking(*_):
+        raise UnsupportedError("the simulator lacks a sparse kernel")
+
+    monkeypatch.setattr("ptekiln.execution.check.simulate", lacking)
+    assert run_check(good, tmp_path) == "unchecked: the simulator lacks a command in 1 partition"
+    assert "partition 0 is unchecked: the simulator lacks a sparse kernel" in caplog.text
+    build = good.build | {"check": json.loads((tmp_path / "check.json").read_text())}
+    del build["run"]
+    assert "verdict   built and partly unchecked" in table.describe(build)

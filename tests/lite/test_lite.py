@@ -11,12 +11,12 @@ from executorch.examples.models import MODEL_NAME_TO_MODEL
 from executorch.exir import ExecutorchBackendConfig, to_edge
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 
+from lowering import lower_to_tosa, quantize_int8
 from project import ROOT
 from ptekiln.errors import KilnError
 from ptekiln.firmware.kernels import select_kernels
 from ptekiln.frontend import shortcuts
-from ptekiln.frontend.arm_backend import compile_spec, lower_to_tosa, quantize_int8
-from ptekiln.frontend.tensors import evaluate
+from ptekiln.frontend.arm_backend import compile_spec
 from ptekiln.program import pte
 from ptekiln.program.assemble import measure
 from ptekiln.program.payload import Payload, Port
@@ -67,6 +67,10 @@ def lower_for_cpu(model, inputs):
     return bytes(to_edge(torch.export.export(model, inputs)).to_executorch(config).buffer)
 
 
+def evaluate(model, inputs):
+    return [output.detach().numpy() for output in torch.utils._pytree.tree_leaves(model(*inputs))]
+
+
 def assert_close(outputs, expected, error=1e-5):
     for actual, wanted in zip(outputs, expected, strict=True):
         largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0) if wanted.dtype.kind == "f" else 0
@@ -77,7 +81,7 @@ def assert_close(outputs, expected, error=1e-5):
 def test_a_model_runs_in_float(lite, name):
     model, inputs = load_model(name)
     has_state = name == "stateful_stream"
-    program = lower_for_cpu(model, inputs) if has_state else lower_to_tosa(torch.export.export(model, inputs), None)
+    program = lower_for_cpu(model, inputs) if has_state else lower_to_tosa(model, inputs)
     assert_close(lite.run(program, inputs), evaluate(model, inputs), error=1e-4)
 
 
@@ -86,8 +90,8 @@ def test_a_model_runs_in_float(lite, name):
 def test_what_the_npu_leaves_has_kernels(name):
     model, inputs = load_model(name)
     spec = compile_spec("ethos-u55")
-    quantized = quantize_int8(torch.export.export(model, inputs).module(check_guards=False), [inputs], spec)
-    program = lower_to_tosa(torch.export.export(quantized, inputs), spec)
+    quantized = quantize_int8(model, inputs, spec)
+    program = lower_to_tosa(quantized, inputs, spec)
     with mock.patch.object(Payload, "unpack", return_value=Payload(b"", b"", 0, (), ())):  # Vela has not run
         assert select_kernels(name, measure(program))
 
@@ -110,7 +114,7 @@ def test_common_pytorch_code_decomposes_into_kernels(lite):
         )
 
     inputs = torch.randn(2, 4, 6), torch.tensor([0, -1])
-    program = lower_to_tosa(torch.export.export(Function(function), inputs), None)
+    program = lower_to_tosa(Function(function), inputs)
     assert_close(lite.run(program, inputs), evaluate(Function(function), inputs))
 
 
@@ -124,7 +128,7 @@ def test_quantization_gives_the_same_bits(lite):
 
     ties = torch.cat([torch.arange(-300, 300) / 4, torch.arange(-300, 300) / 255])
     inputs = (torch.cat([ties, 20 * torch.randn(2000), torch.tensor([1e30, -1e30])]),)
-    program = lower_to_tosa(torch.export.export(Function(function), inputs), None)
+    program = lower_to_tosa(Function(function), inputs)
     assert_close(lite.run(program, inputs), evaluate(Function(function), inputs), error=0)
 
 
@@ -134,7 +138,7 @@ def test_a_long_softmax_does_not_drift(lite):
 
 
 def test_an_operator_without_a_kernel_is_named():
-    program = lower_to_tosa(torch.export.export(Function(torch.cdist), (torch.ones(2, 3), torch.ones(4, 3))), None)
+    program = lower_to_tosa(Function(torch.cdist), (torch.ones(2, 3), torch.ones(4, 3)))
     with pytest.raises(KilnError, match=r"lacks: aten::_cdist_forward.out\n  docs/kernels.md"):
         select_kernels("distances", measure(program))
 
@@ -159,7 +163,7 @@ def delegating_program():
         levels = quantize((x + constant).softmax(1), *parameters)
         return dequantize(levels.view(6, 4).permute(1, 0).contiguous(), *parameters)
 
-    lowered = lower_to_tosa(torch.export.export(Function(function), (torch.randn(4, 6),)), compile_spec("ethos-u55"))
+    lowered = lower_to_tosa(Function(function), (torch.randn(4, 6),), compile_spec("ethos-u55"))
     port = Port((1, 1, 1, 1, 4, 6), 1, offset=16, region=1)
     payload = Payload(b"COP1" * 8, b"weights", 40, (port,), (port,))
     assert len(pte.read(lowered).payloads) == 1

@@ -24,6 +24,7 @@ def lowered(family):
     """The TOSA, with seeded weights."""
     import torch
 
+    from lowering import lower_to_tosa, quantize_int8
     from ptekiln.frontend import arm_backend, shortcuts
     from ptekiln.program import pte
 
@@ -34,9 +35,7 @@ def lowered(family):
     torch.optim.swa_utils.update_bn([torch.randn(2, 3, 224, 224)], model)
     spec = arm_backend.compile_spec(f"{family}-256")
     with shortcuts.applied():
-        exported = torch.export.export(model, inputs, strict=False).module(check_guards=False)
-        quantized = torch.export.export(arm_backend.quantize_int8(exported, [inputs], spec), inputs, strict=False)
-        [tosa] = pte.read(arm_backend.lower_to_tosa(quantized, spec)).payloads
+        [tosa] = pte.read(lower_to_tosa(quantize_int8(model, inputs, spec), inputs, spec)).payloads
     return tosa
 
 

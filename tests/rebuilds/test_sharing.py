@@ -1,5 +1,6 @@
 """Other checkouts make the same bytes, and so can share them."""
 
+import os
 import shutil
 import subprocess
 
@@ -27,6 +28,7 @@ UNSEEDED = """
 
 def checkout(folder, package=None):
     project = Project(folder, *([copy_package(folder / package)] if package else []))
+    project.environment["PATH"] = os.environ["CCACHE_PATH"]  # equal bytes must not come from a cache of objects
     project.write("net.py", UNSEEDED)
     return project
 

@@ -1,6 +1,7 @@
 """The worker saves time, and changes nothing else."""
 
 import os
+import re
 import signal
 import stat
 import tempfile
@@ -104,7 +105,7 @@ def test_it_can_be_stopped(project, runtime):
 
 def test_it_ends_when_idle(project, runtime):
     project.environment["PTEKILN_WORKER_IDLE"] = "0.5"
-    worker = int(report(project).partition("parent=")[2].split()[0])
+    worker = int(re.search(r"parent=(\d+)", report(project))[1])
     assert worker == int(next(Path(runtime).glob("*/*.pid")).read_text())
     status = Path(f"/proc/{worker}/status")
     wait_until(lambda: not status.exists() or "zombie" in status.read_text())

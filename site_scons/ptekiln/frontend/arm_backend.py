@@ -63,10 +63,6 @@ def needs_quantization(program: ExportedProgram, spec: ArmCompileSpec) -> bool:
     return has_floats and not is_quantized(program.graph_module) and not spec.tosa_spec.support_float()
 
 
-def lower_to_tosa(program: ExportedProgram, spec: ArmCompileSpec | None, *, qdq_fusion_op: bool = False) -> bytes:
-    return lower(program, spec, Repairs(), {}, qdq_fusion_op)[0]
-
-
 def lower(
     program: ExportedProgram,
     spec: ArmCompileSpec | None,

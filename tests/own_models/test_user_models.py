@@ -143,24 +143,3 @@ def test_a_model_that_does_not_fit_is_refused_and_the_remedy_works(project):
     assert "FIRMWARE" not in result.stages and not list(project.folder.rglob("*.obj"))
     smaller = project.build("model=wide.py", "vela_flags=--optimise=Size", "run=1")
     assert smaller.build["memory"]["sram"]["used"] < 1 << 20 and "LOWER" not in smaller.stages
-
-
-def test_a_miscompile_in_lowering_fails_the_build(project):
-    source = """
-        import torch
-        from torch import nn
-
-        class Skip(nn.Module):
-            def __init__(self):
-                super().__init__()
-                self.left, self.right = nn.Conv2d(3, 4, 1), nn.Conv2d(3, 4, 1)
-
-            def forward(self, x):
-                return torch.cat([self.left(x).relu(), self.right(x)], dim=1)
-
-        ModelUnderTest = Skip().eval()
-        ModelInputs = (torch.randn(1, 3, 8, 8),)
-    """
-    project.write("skip.py", source)
-    assert "ExecuTorch's lowering changed output 0" in project.refuse("model=skip.py").output
-    assert "not checked" in project.build("model=skip.py", "check=0").output

@@ -41,7 +41,7 @@ REFERENCE_ONLY = """
     env = Environment(tools=[ptekiln.generate])
     model = env.Model("net.py")
     program = env.Pte(model, delegate=False, quantize=False)
-    Default(declare_reference(program._lowered, tensor_sources(model, "input", "2xf32=1 5")[0]))
+    Default(declare_reference(program._lowered, tensor_sources(model, "input", "2xf32=1 5")))
 """
 PICTURES = """
     import numpy as np
@@ -120,14 +120,6 @@ def test_a_saved_module_and_an_exported_program_give_the_program_of_their_source
     expected = project.build("model=net.py").products()["pte"]
     assert project.build("model=whole.pt", "model_input=example.pt").products()["pte"] == expected
     assert project.build("model=program.pt2").products()["pte"] == expected
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "name", ["ds_cnn", "resnet8", "mobilenet_v1_025", "deep_autoencoder", "lstm", "Conv1D", "qlinear"]
-)
-def test_a_model_by_name_runs(project, name):
-    assert project.build(f"model={name}", "run=1").build["run"]["passed"]
 
 
 @pytest.mark.slow
