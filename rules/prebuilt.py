@@ -1,5 +1,6 @@
 """A model that comes as a `.pte` or a `.bpte`. It is taken as it is, and run on the host for a reference."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,14 @@ from ptekiln.rules.model import Model
 from ptekiln.rules.stage import stage
 from ptekiln.target import HostTarget, Target
 from ptekiln.vela_settings import VelaSettings
+
+
+def stored_setting(model: Model, flag: str) -> str | None:
+    """A program holds Vela's flags as text. The layout rests on them, so they are read as the graph is declared."""
+    if not model.source or not (path := Path(model.source.abspath)).is_file():  # another builder makes it
+        return None
+    found = re.search(rf"{flag}=([\w.-]+)".encode(), path.read_bytes())
+    return found[1].decode() if found else None
 
 
 def declare_adoption(

@@ -8,6 +8,8 @@ IN_LOWER = (
     "fused_relu",
     "right_shift",
     "hardtanh_bounds",
+    "pooled_table",
+    "transpose_alias",
     "unmarked_quantization",
     "relu6",
     "pool1d",
@@ -19,6 +21,8 @@ IN_VELA = (
     "batched_activation",
     "transposed_table",
     "transposed_constant",
+    "transposed_concatenation",
+    "clamped_concatenation",
     "reshaped_minimum",
     "pass_through",
 )

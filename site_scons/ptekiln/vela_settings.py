@@ -3,7 +3,6 @@
 import configparser
 import contextlib
 import difflib
-import importlib.util
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -13,7 +12,7 @@ from typing import NamedTuple
 
 from ptekiln.bus_timing import BusTiming, executorch_timings, timing_of
 from ptekiln.errors import KilnError, choose
-from ptekiln.files import read_text, short_path
+from ptekiln.files import package_folder, read_text, short_path, write
 from ptekiln.flags import split_flags
 from ptekiln.target import ARM_CONFIG, Target
 
@@ -53,15 +52,41 @@ class VelaSettings:
 
 
 def arm_config_path() -> Path:
-    package = importlib.util.find_spec("ethosu")
-    if not package or not package.submodule_search_locations:
-        raise KilnError("the Python package ethos-u-vela is missing", "run ./sconsw, or install ptekiln with pip")
-    return Path(next(iter(package.submodule_search_locations)), "config_files", ARM_CONFIG)
+    try:
+        return package_folder("ethosu") / "config_files" / ARM_CONFIG
+    except ModuleNotFoundError:
+        advice = "run ./sconsw, or install ptekiln with pip"
+        raise KilnError("the Python package ethos-u-vela is missing", advice) from None
 
 
-def plain_config(path: Path) -> str:
-    """Without a byte order mark, carriage returns, stray blanks or comments."""
-    return "".join(f"{_COMMENT.sub('', line).strip()}\n" for line in read_text(path).splitlines())
+def restate_for_vela(config: Path, flags: Sequence[str], restated: Path) -> list[str]:
+    """Write the chosen sections as we understood them, and return the flags that select them.
+
+    Vela has two readers of such files, and one silently drops names and keys that the other takes.
+    """
+    ini, given, lines = _read(config), dict(flag.partition("=")[::2] for flag in flags), []
+    own = {"--config": str(restated)}
+    for kind, flag in [("System_Config", "--system-config"), ("Memory_Mode", "--memory-mode")]:
+        keys = _section(ini, kind, given[flag], config.name)[1]
+        own[flag] = re.sub(r"\W", "_", given[flag], flags=re.ASCII)
+        lines += [f"[{kind}.{own[flag]}]", *(f"{_spelt(key)}={keys[key]}" for key in keys if key != "inherit")]
+    write(restated, "\n".join([*lines, ""]))
+    return [f"{name}={own[name]}" if (name := flag.partition("=")[0]) in own else flag for flag in flags]
+
+
+def _spelt(key: str) -> str:
+    prefix, _, rest = key.partition("_")
+    return next((f"{memory}_{rest}" for memory in _MEMORIES if memory.lower() == prefix), key)
+
+
+def _read(config: Path) -> configparser.ConfigParser:
+    ini = configparser.ConfigParser(interpolation=None, strict=False)
+    lines = [_COMMENT.sub("", line).strip() for line in read_text(config).splitlines()]
+    try:
+        ini.read_file(lines, short_path(config))
+    except configparser.Error as error:
+        raise KilnError(f"config is not a Vela configuration file: {' '.join(str(error).split())[:300]}") from None
+    return ini
 
 
 def resolve_settings(
@@ -72,11 +97,7 @@ def resolve_settings(
     memory_mode: str | None,
     extra_flags: str | Sequence[str],
 ) -> VelaSettings:
-    ini = configparser.ConfigParser(interpolation=None, strict=False)
-    try:
-        ini.read_string(plain_config(config), short_path(config))
-    except configparser.Error as error:
-        raise KilnError(f"config is not a Vela configuration file: {' '.join(str(error).split())[:300]}") from None
+    ini = _read(config)
     systems, system = _section(ini, "System_Config", system_config or target.system_config, config_name)
     modes, mode = _section(ini, "Memory_Mode", memory_mode or target.memory_mode, config_name)
     system_name, mode_name = systems[0], modes[0]

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from npu.graphs import PROPAGATE
-from npu.programs import TARGET, U85, compile_graph
+from npu.graphs import PROPAGATE, Graph
+from npu.programs import TARGET, U85, compile_graph, compile_tosa
 from npu.streams import REGISTERS, as_payload, assemble
 from ptekiln.npu import NpuError
 from ptekiln.npu.commands import decode
 from ptekiln.npu.opcodes import Op, Reg
 from ptekiln.npu.u55.fields import OfmPrecision
+from ptekiln.program.vela_repairs import repair_partitions
 from ptekiln.target import TARGETS
 
 KERNELS = (Op.CONV, Op.DEPTHWISE, Op.POOL, Op.ELEMENTWISE)
@@ -183,3 +184,14 @@ def wide_convolution_with_a_long_stride(g):
 def test_a_stream_that_cannot_run_is_refused(build, target, message):
     with pytest.raises(NpuError, match=message):
         compile_graph(build, target).run()
+
+
+def test_a_constant_is_copied_before_it_is_transposed():
+    graph = Graph(0)
+    tosa = graph.serialize([transposed_constant(graph)])
+    (repaired,), names = repair_partitions([tosa], TARGET.vela_flags, skipped=())
+    program = replace(
+        compile_tosa(repaired, graph.inputs, TARGET), expected=compile_graph(transposed_constant).expected
+    )
+    program.check(program.run())
+    assert names == ["transposed_constant"]

@@ -44,22 +44,18 @@ def case(repair, source, symptom, target="ethos-u55-128", *, quick=False):
     return pytest.param(repair, source, symptom, target, id=repair, marks=() if quick else pytest.mark.slow)
 
 
+FUSED_QKV = net(
+    "t = self.qkv(x).view(1, 6, 3, 2, 8).permute(2, 0, 3, 1, 4); return (t[0] @ t[1].transpose(2, 3)).softmax(3) @ t[2]",
+    "self.qkv = nn.Linear(16, 48)",
+    "3 * torch.randn(1, 6, 16)",
+)
 WRONG_WITHOUT = [
     case("fused_relu", stored("relu_cat"), LOWERING, quick=True),
     case("fused_relu", stored("tiny_unet"), LOWERING),
     case("fused_relu", net("return torch.cat([F.hardtanh(self.conv(x), -0.2, 0.3), x], 1)"), LOWERING, "ethos-u85-256"),
     case("sliced_matmul", stored("sliced_matmul"), STREAM, quick=True),
-    case("sliced_matmul", stored("sliced_matmul"), STREAM, "ethos-u85-256"),
-    case(
-        "sliced_matmul",
-        net(
-            "q, k, v = self.qkv(x).view(6, 3, 2, 8).permute(1, 2, 0, 3); return (q @ k.mT).softmax(-1) @ v",
-            "self.qkv = nn.Linear(16, 48)",
-            "torch.randn(6, 16)",
-        ),
-        STREAM,
-        "ethos-u85-256",
-    ),
+    case("sliced_matmul", FUSED_QKV, STREAM),
+    case("sliced_matmul", FUSED_QKV, STREAM, "ethos-u85-256"),
     case("initial_state", stored("stateful_stream"), LOWERING, quick=True),
     case("transposed_table", net("return self.conv(x).sigmoid()"), UNRUNNABLE, "ethos-u55-32", quick=True),
     case("transposed_table", net("return self.conv(x).tanh()"), UNRUNNABLE, "ethos-u55-64"),
@@ -77,14 +73,13 @@ WRONG_WITHOUT = [
     case("sliced_window", net("return F.conv2d(x[:, 2:], self.conv.weight[:, :2], None, 1, 3, 3)"), STREAM),
     case(
         "batched_activation",
-        net("return self.fc(x).sigmoid()", "self.fc = nn.Conv2d(4, 6, 1)", "torch.randn(5, 4, 1, 1)"),
+        net("return self.conv(self.conv(x).sigmoid())", "self.conv = nn.Conv2d(4, 4, 1)", "torch.randn(3, 4, 2, 5)"),
         "error: ",
     ),
-    case(
-        "transposed_constant",
-        net("return self.conv(x) * self.gain", f"{CONV}; self.gain = nn.Parameter({IMAGE})"),
-        UNRUNNABLE,
-    ),
+    case("pooled_table", net("return F.avg_pool2d(self.conv(x).tanh(), 2)"), "cannot lower the model"),
+    case("transpose_alias", net("a, b = self.conv(x).split(2, 1); return a @ b.mT"), "lowered a partition wrongly"),
+    case("transposed_concatenation", net("return torch.cat([self.conv(x), x], 1)"), UNRUNNABLE, "ethos-u85-256"),
+    case("clamped_concatenation", net("return torch.cat([self.conv(x).relu(), x], 3)"), STREAM),
     case("reshaped_minimum", net("return x.amin(1)", "pass", "torch.randn(2, 6, 10)"), STREAM),
     case("pass_through", net("return self.conv(x), x.clone()"), "error: "),
 ]
@@ -131,20 +126,24 @@ def test_check_can_be_turned_off(project):
 
 
 @pytest.mark.slow
-def test_a_program_from_another_quantizer_is_delegated(project):
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_a_program_from_another_quantizer_is_delegated(project, per_channel):
     project.write("net.py", net("return self.conv(x).relu()"))
     project.python(
         """
+        import sys
         import torch
         from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
         from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
         from net import ModelInputs, ModelUnderTest
 
-        quantizer = xnnpack.XNNPACKQuantizer().set_global(xnnpack.get_symmetric_quantization_config())
+        config = xnnpack.get_symmetric_quantization_config(is_per_channel=sys.argv[1] == "True")
+        quantizer = xnnpack.XNNPACKQuantizer().set_global(config)
         observed = prepare_pt2e(torch.export.export(ModelUnderTest, ModelInputs).module(check_guards=False), quantizer)
         observed(*ModelInputs)
         torch.export.save(torch.export.export(convert_pt2e(observed), ModelInputs), "net.pt2")
-        """
+        """,
+        per_channel,
     )
     result = project.build("model=net.pt2", "fallback=error", "run=1")
     assert "already quantized" in result.line("LOWER") and "unmarked_quantization" in result.build["repairs"]

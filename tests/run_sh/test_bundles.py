@@ -20,8 +20,7 @@ WITH_EXECUTORCH = """
 
     data = Path(sys.argv[1]).read_bytes()
     loaded = portable_lib._load_bundled_program_from_buffer(data)
-    module = portable_lib._load_for_executorch_from_bundled_program(loaded)
-    module.verify_result_with_bundled_expected_output("forward", 0, 1e-5, 1e-5)
+    loaded.verify_result_with_bundled_expected_output("forward", 0, 1e-5, 1e-5)
     bundle = deserialize_from_flatbuffer_to_bundled_program(data)
     assert bundle.program == Path(sys.argv[2]).read_bytes()
     (suite,) = bundle.method_test_suites

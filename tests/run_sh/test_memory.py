@@ -1,5 +1,7 @@
 """Targets, system configs and memory modes."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -14,7 +16,7 @@ VENDOR_INI = """
 core_clock=400e6
 axi0_port=Sram
 axi1_port=Dram
-Dram_clock_scale=0.25
+dram_clock_scale: 0.25
 [Memory_Mode.Base]
 const_mem_area=Axi1
 arena_mem_area=Axi1
@@ -71,7 +73,10 @@ def test_a_vendors_file_counts_by_its_contents_and_not_its_names(project):
     (project.folder / "our sdk").mkdir()
     (project.folder / "our sdk/véla.cfg").write_bytes(VENDOR_INI.replace("\n", "\r\n").encode("utf-8-sig"))
     flags = ["--config=our sdk/véla.cfg", "--system_config=our board", "--memory_mode=Sram_Only"]
-    assert places(project.build("--model_name=cnn.py", "--target=ethos-u65-256", *flags)) == (DDR, DDR, SRAM)
+    result = project.build("--model_name=cnn.py", "--target=ethos-u65-256", *flags)
+    assert places(result) == (DDR, DDR, SRAM)
+    assumed = json.loads(result.products()["vela_tables"])["partitions"][0]["summary"]
+    assert assumed["core_clock"] == 400e6 and assumed["dram_bandwidth"] == pytest.approx(assumed["sram_bandwidth"] / 4)
 
 
 @pytest.mark.slow

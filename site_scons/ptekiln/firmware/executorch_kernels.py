@@ -1,6 +1,7 @@
 """`runtime=executorch`: the kernels that ExecuTorch has, and the C++ that registers a choice of them."""
 
 import functools
+import itertools
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
@@ -55,19 +56,20 @@ def generate_registration(operators: Collection[str]) -> Registration:
     from torchgen.context import native_function_manager
     from torchgen.selective_build.selector import SelectiveBuilder
 
-    native = package_folder("torchgen") / "packaged/ATen/native"
+    native, known = package_folder("torchgen") / "packaged/ATen/native", known_kernels(on_host=False)
     selector = SelectiveBuilder.get_nop_selector()
-    with tempfile.TemporaryDirectory(prefix="ptekiln-") as folder:
-        table = Path(folder, "functions.yaml")
-        table.write_text(yaml.safe_dump([known_kernels(on_host=False)[operator] for operator in operators]))
-        paths = map(str, [native / "tags.yaml", native / "native_functions.yaml", table])
-        parsed, _ = gen.parse_yaml_files(*paths, None, selector, False)
-    unbox = gen.ComputeCodegenUnboxedKernels(selector, False, False)
-    found = Registration([], [])
-    for function in parsed.native_functions:
-        for key, kernel in parsed.kernel_index.get_kernels(function).items():
-            with native_function_manager(function):
-                prototype = ExecutorchCppSignature.from_native_function(function).decl(name=kernel.kernel)
-            found.declarations.append(f"namespace {kernel.cpp_namespace} {{ {prototype}; }}")
-            found.registrations.append(unbox((function, (key, kernel))).strip())
+    unbox, found = gen.ComputeCodegenUnboxedKernels(selector, False, False), Registration([], [])
+    # The generator confuses operators that differ only in their namespace.
+    for _, group in itertools.groupby(sorted(operators), key=lambda operator: operator.partition("::")[0]):
+        with tempfile.TemporaryDirectory(prefix="ptekiln-") as folder:
+            table = Path(folder, "functions.yaml")
+            table.write_text(yaml.safe_dump([known[operator] for operator in group]))
+            paths = map(str, [native / "tags.yaml", native / "native_functions.yaml", table])
+            parsed, _ = gen.parse_yaml_files(*paths, None, selector, False)
+        for function in parsed.native_functions:
+            for key, kernel in parsed.kernel_index.get_kernels(function).items():
+                with native_function_manager(function):
+                    prototype = ExecutorchCppSignature.from_native_function(function).decl(name=kernel.kernel)
+                found.declarations.append(f"namespace {kernel.cpp_namespace} {{ {prototype}; }}")
+                found.registrations.append(unbox((function, (key, kernel))).strip())
     return found

@@ -23,7 +23,7 @@ from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 from ptekiln.frontend.graphs import is_quantized, operator_name
 from ptekiln.frontend.placement import KeepOnCpu, Rejections
-from ptekiln.frontend.repairs import Repairs
+from ptekiln.frontend.repairs import Repairs, tables
 from ptekiln.program.fallback import NOT_DELEGATED, NOT_QUANTIZED
 from ptekiln.program.findings import CpuOperator
 from ptekiln.target import FLOAT, HOST_TARGETS, VGF
@@ -76,7 +76,13 @@ def lower(
     common_reason = NOT_DELEGATED if not spec else NOT_QUANTIZED if needs_quantization(program, spec) else None
 
     log.info("lowering to TOSA" if spec else "lowering")
-    with _stopping_at_tosa(), rejections.recording():
+    on_integers = spec is not None and is_quantized(program.graph_module)
+    reordered = repairs.use("pooled_table", on_integers and tables.has_pooled_table(program.graph))
+    with (
+        _stopping_at_tosa(),
+        rejections.recording(),
+        tables.tables_before_pools() if reordered else contextlib.nullcontext(),
+    ):
         edge = to_edge_transform_and_lower(
             program,
             partitioner=partitioners,

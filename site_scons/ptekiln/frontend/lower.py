@@ -76,7 +76,7 @@ def lower(
         warn_if_outside([to_arrays(examples)], result.ranges, "example input")
         quantized_outputs = evaluation.evaluate(result.model, calls) if is_quantized(result.model) else []
         methods: dict[str, Any] = {}
-        if quantize != FLOAT or quantized_outputs or layout != "nchw":
+        if quantize != FLOAT or quantized_outputs or (io, layout) != ("float", "nchw"):
             program, methods = ends.export(result.model, examples, first_outputs, io, layout)
 
     with origins.blamed_on_operator("ExecuTorch cannot lower the model", exported):

@@ -25,5 +25,12 @@ def run_tosa(tosa: bytes, tensors: Sequence[Array]) -> list[Array]:
     results, status = tosa_reference_model.run(tosa, list(tensors[:input_count]))
     if status != tosa_reference_model.GraphStatus.TOSA_VALID:
         raise KilnError(f"the TOSA reference model rejects a partition: {status.name}")
-    pairs = zip(results, tensors[input_count:], strict=True)
+    pairs = list(zip(results, tensors[input_count:], strict=True))
+    for number, (result, like) in enumerate(pairs):
+        if result.nbytes != like.nbytes:
+            raise KilnError(
+                f"ExecuTorch lowered a partition wrongly: its output {number} has {result.nbytes:,} bytes, "
+                f"and the program takes it for {like.dtype}{list(like.shape)}",
+                "a known cause: an operator that the quantizer does not know, directly after a split",
+            )
     return [np.frombuffer(result.tobytes(), like.dtype).reshape(like.shape) for result, like in pairs]

@@ -21,9 +21,11 @@ from ptekiln.program.estimates import totals
 from ptekiln.program.payload import Payload, Port, Streams
 from ptekiln.program.vela_repairs import repair_partitions
 from ptekiln.units import count
-from ptekiln.vela_settings import plain_config
+from ptekiln.vela_settings import restate_for_vela
 
 log = logging.getLogger(__name__)
+
+_ADVICE = "check any vela_flags; otherwise try another target, or write that step of the model differently"
 
 
 def compile_partitions(
@@ -36,8 +38,7 @@ def compile_partitions(
         with tempfile.TemporaryDirectory(prefix="ptekiln-") as name:
             folder = Path(name)
             (folder / "out.tosa").write_bytes(tosa)
-            (folder / "vela.ini").write_text(plain_config(config), encoding="utf-8")
-            local = [f"--config={folder / 'vela.ini'}" if flag.startswith("--config=") else flag for flag in flags]
+            local = restate_for_vela(config, flags, folder / "vela.ini")
             _run_vela([*local, "--verbose-performance", f"--output-dir={folder}", str(folder / "out.tosa")], index)
             payload, fast_scratch_size = _read_output(folder / "out_vela.npz")
             payloads.append(payload.pack())
@@ -66,7 +67,7 @@ def _run_vela(arguments: list[str], partition: int) -> None:
     if status:
         flags = " ".join(flag for flag in arguments[:-3] if not flag.startswith("--config="))
         last_lines = output.getvalue().strip().splitlines()[-3:]
-        raise KilnError(f"Vela could not compile partition {partition}", *last_lines, f"its flags: {flags}")
+        raise KilnError(f"Vela could not compile partition {partition}", *last_lines, f"its flags: {flags}", _ADVICE)
 
 
 def _read_output(path: Path) -> tuple[Payload, int]:

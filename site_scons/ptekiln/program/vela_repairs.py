@@ -10,6 +10,8 @@ from ptekiln.program.tosa_graph import Graph, Operator
 
 _ALL, _BEFORE_U85 = ("ethos-u",), ("ethos-u55", "ethos-u65")
 _CONVOLUTIONS = ("CONV2D", "DEPTHWISE_CONV2D")
+_LAYERS = (*_CONVOLUTIONS, "TRANSPOSE_CONV2D")
+_FUSIBLE = ("RESCALE", "CLAMP", "TABLE", "RESHAPE")
 _INTEGERS = ("int8", "int16", "int32")
 _LARGEST_DILATION, _LARGEST_STRIDE = 2, 3  # that the hardware has
 _UNIT_SHIFT = 30
@@ -44,7 +46,7 @@ def _sliced_matmul(graph: Graph, operator: Operator) -> bool:
 
 def _sliced_window(graph: Graph, operator: Operator) -> bool:
     """Vela splits up what the hardware cannot do at once, and loses the padding if it has folded a slice in."""
-    if operator.kind not in (*_CONVOLUTIONS, "TRANSPOSE_CONV2D", "MAX_POOL2D", "AVG_POOL2D"):
+    if operator.kind not in (*_LAYERS, "MAX_POOL2D", "AVG_POOL2D"):
         return False
     if operator.kind != "TRANSPOSE_CONV2D":
         dilation = max(graph.attribute(operator, "Dilation")) if operator.kind in _CONVOLUTIONS else 1
@@ -78,6 +80,18 @@ def _transposed_constant(graph: Graph, operator: Operator) -> bool:
     return operator.kind == "TRANSPOSE" and _reads(graph, operator, "CONST")
 
 
+def _transposed_concatenation(graph: Graph, operator: Operator) -> bool:
+    """Vela fuses all three, and then reads weights for as many channels as the concatenation has."""
+    is_fused = operator.kind == "TRANSPOSE" and any(_reads(graph, operator, kind, _FUSIBLE) for kind in _LAYERS)
+    return is_fused and _is_concatenated(graph, operator, _FUSIBLE)
+
+
+def _clamped_concatenation(graph: Graph, operator: Operator) -> bool:
+    """With an activation fused into it, a transpose does not write its part of a concatenation where that lies."""
+    is_fused = operator.kind in ("CLAMP", "TABLE") and _reads(graph, operator, "TRANSPOSE")
+    return is_fused and _is_concatenated(graph, operator, ("RESHAPE",))
+
+
 def _reshaped_minimum(graph: Graph, operator: Operator) -> bool:
     """Vela gives the reduction's last step the new shape, and broadcasts one row of its input over the others."""
     return operator.kind == "RESHAPE" and _reads(graph, operator, "REDUCE_MIN", through=())
@@ -90,6 +104,8 @@ _FUSIONS: dict[str, tuple[tuple[str, ...], Callable[[Graph, Operator], bool]]] =
     "batched_activation": (_ALL, _batched_activation),
     "transposed_table": (("ethos-u55-32", "ethos-u55-64"), _transposed_table),
     "transposed_constant": (("ethos-u55",), _transposed_constant),
+    "transposed_concatenation": (("ethos-u85",), _transposed_concatenation),
+    "clamped_concatenation": (_BEFORE_U85, _clamped_concatenation),
     "reshaped_minimum": (_BEFORE_U85, _reshaped_minimum),
 }
 
@@ -105,6 +121,11 @@ def _copy_passed_inputs(graph: Graph) -> bool:
 def _reads(graph: Graph, operator: Operator, kind: str, through: Sequence[str] = ("RESHAPE",)) -> bool:
     source = graph.source(operator.inputs[0], through)
     return source is not None and source.kind == kind
+
+
+def _is_concatenated(graph: Graph, operator: Operator, through: Sequence[str]) -> bool:
+    parts = (name for user in graph.operators if user.kind in ("CONCAT", "PAD") for name in user.inputs)
+    return any(graph.source(name, through) is operator for name in parts)
 
 
 def _separate(graph: Graph, operator: Operator) -> None:
@@ -124,6 +145,9 @@ def _separate(graph: Graph, operator: Operator) -> None:
         inputs = [name, *scale, constant(0, given), constant(0, dtype)]
         return graph.insert("RESCALE", inputs, operator, dtype, Scale32=True, RoundingMode=RoundingMode.SINGLE_ROUND)
 
+    if _reads(graph, operator, "REDUCE_MIN", through=()):  # which cannot take the fused conversion
+        operator.inputs[0] = graph.insert("CONCAT", operator.inputs[:1], operator, Axis=0)
+        return
     value = graph.values[operator.inputs[0]]
     operands = [convert(operator.inputs[0], "int32"), constant(np.iinfo("int32").min, "int32", len(value.shape))]
     copy = graph.insert("MAXIMUM", operands, operator, NanMode=NanPropagationMode.PROPAGATE)

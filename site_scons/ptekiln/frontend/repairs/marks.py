@@ -1,10 +1,13 @@
 """The partitioner takes a quantized operator only if Arm's own quantizer has marked it."""
 
+import operator
+from typing import Any
+
 import torch
 from executorch.backends.arm.common.annotation_meta import ArmAnnotationInfo
 from torch.fx import GraphModule, Node
 
-from ptekiln.frontend.graphs import is_conversion, is_layer, operator_name
+from ptekiln.frontend.graphs import DEQUANTIZE, insert_before, is_conversion, is_layer, operator_name
 
 _KEY = ArmAnnotationInfo.CUSTOM_META_KEY
 
@@ -13,6 +16,8 @@ def mark_quantized_operators(model: GraphModule) -> bool:
     """For a graph from another quantizer: mark each operator whose float inputs are all dequantized."""
     if any(_KEY in node.meta.get("custom", {}) for node in model.graph.nodes):
         return False
+    for layer in list(filter(is_layer, model.graph.nodes)):
+        _quantize_bias(model, layer)
     marked: set[Node] = set()
     for node in model.graph.nodes:
         floats = list(filter(_is_float, node.all_input_nodes))
@@ -21,6 +26,30 @@ def mark_quantized_operators(model: GraphModule) -> bool:
             node.meta["custom"] = node.meta.get("custom", {}) | {_KEY: dict(ArmAnnotationInfo(quantized=True))}
             marked.add(node)
     return bool(marked)
+
+
+def _quantize_bias(model: GraphModule, layer: Node) -> None:
+    """XNNPACK's quantizer leaves it in float. The NPU adds it to the accumulator, so it takes that scale."""
+    values, weights, bias = (*layer.args, None)[:3]
+    if not (isinstance(values, Node) and isinstance(weights, Node) and isinstance(bias, Node)):
+        return
+    if values.target is not DEQUANTIZE or not is_conversion(weights) or bias.op != "get_attr":
+        return
+
+    def stored(name: str, tensor: torch.Tensor) -> Node:
+        model.register_buffer(f"{layer.name}_bias_{name}", tensor)
+        with model.graph.inserting_before(layer):
+            return model.graph.get_attr(f"{layer.name}_bias_{name}")
+
+    def value(argument: Any) -> Any:
+        return operator.attrgetter(str(argument.target))(model) if isinstance(argument, Node) else argument
+
+    scale, limits = value(values.args[1]) * value(weights.args[1]), torch.iinfo(torch.int32)
+    levels = stored("levels", (value(bias).detach().double() / scale).round().clamp(limits.min, limits.max).int())
+    grid: tuple[Any, ...] = (scale, 0)
+    if isinstance(scale, torch.Tensor):
+        grid = (stored("scales", scale), stored("zero_points", torch.zeros_like(scale, dtype=torch.int32)), 0)
+    layer.update_arg(2, insert_before(layer, weights.target, levels, *grid, limits.min, limits.max, torch.int32))
 
 
 def _is_float(node: Node) -> bool:

@@ -26,9 +26,12 @@ def pool_in_two_dimensions(model: GraphModule) -> bool:
     for node in found:
         (_, rows), *settings = arguments(node).items()
         widened = [[_HEIGHT[name], *value] if name in _HEIGHT and value else value for name, value in settings]
-        image = insert_before(node, aten.unsqueeze.default, rows, -2)
+        # The U55 pools one image at a time, so a batch becomes the channels of one.
+        shape = rows.meta["val"].shape
+        axis = 0 if len(shape) == 3 and shape[0] > 1 and node.target is not aten.adaptive_avg_pool1d.default else -2
+        image = insert_before(node, aten.unsqueeze.default, rows, axis)
         pooled = insert_before(node, _AS_2D[node.target], image, *widened)
-        replace(node, insert_before(node, aten.squeeze.dim, pooled, -2))
+        replace(node, insert_before(node, aten.squeeze.dim, pooled, axis))
     return bool(found)
 
 
