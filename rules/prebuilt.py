@@ -16,7 +16,9 @@ from ptekiln.vela_settings import VelaSettings
 
 def stored_setting(model: Model, flag: str) -> str | None:
     """A program holds Vela's flags as text. The layout rests on them, so they are read as the graph is declared."""
-    if not model.source or not (path := Path(model.source.abspath)).is_file():  # another builder makes it
+    if (
+        not isinstance(model._source, File) or not (path := Path(model._source.abspath)).is_file()
+    ):  # another builder makes it
         return None
     found = re.search(rf"{flag}=([\w.-]+)".encode(), path.read_bytes())
     return found[1].decode() if found else None

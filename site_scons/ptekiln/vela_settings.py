@@ -68,10 +68,19 @@ def restate_for_vela(config: Path, flags: Sequence[str], restated: Path) -> list
     own = {"--config": str(restated)}
     for kind, flag in [("System_Config", "--system-config"), ("Memory_Mode", "--memory-mode")]:
         keys = _section(ini, kind, given[flag], config.name)[1]
+        keys = _defaults(kind, keys) | keys
         own[flag] = re.sub(r"\W", "_", given[flag], flags=re.ASCII)
         lines += [f"[{kind}.{own[flag]}]", *(f"{_spelt(key)}={keys[key]}" for key in keys if key != "inherit")]
     write(restated, "\n".join([*lines, ""]))
     return [f"{name}={own[name]}" if (name := flag.partition("=")[0]) in own else flag for flag in flags]
+
+
+def _defaults(kind: str, keys: Mapping[str, str]) -> dict[str, str]:
+    """Vela takes a memory for absent unless some key names it."""
+    if kind == "Memory_Mode":
+        return {f"{use}_mem_area": "Axi0" for use in ("const", "arena", "cache")}
+    ports = {key: keys.get(key, "Sram") for key in ("axi0_port", "axi1_port")}
+    return ports | {f"{memory.lower()}_clock_scale": "1.0" for memory in ports.values()}
 
 
 def _spelt(key: str) -> str:

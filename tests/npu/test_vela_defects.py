@@ -186,12 +186,19 @@ def test_a_stream_that_cannot_run_is_refused(build, target, message):
         compile_graph(build, target).run()
 
 
-def test_a_constant_is_copied_before_it_is_transposed():
-    graph = Graph(0)
-    tosa = graph.serialize([transposed_constant(graph)])
-    (repaired,), names = repair_partitions([tosa], TARGET.vela_flags, skipped=())
-    program = replace(
-        compile_tosa(repaired, graph.inputs, TARGET), expected=compile_graph(transposed_constant).expected
-    )
+def clamped_rows(g):
+    return g.clamp(g.conv(g.input((5, 1, 1, 8)), 6), -60, 70)
+
+
+@pytest.mark.parametrize(
+    ("build", "name"), [(transposed_constant, "transposed_constant"), (clamped_rows, "batched_activation")]
+)
+def test_a_repair_of_the_tosa_gives_the_reference_outputs(build, name):
+    """ExecuTorch seldom emits these two. tests/own_models/test_repairs.py has the others."""
+    graph, faulty = Graph(0), compile_graph(build)
+    with pytest.raises((AssertionError, NpuError)):
+        faulty.check(faulty.run())
+    (repaired,), names = repair_partitions([graph.serialize([build(graph)])], TARGET.vela_flags, skipped=())
+    program = replace(compile_tosa(repaired, graph.inputs, TARGET), expected=faulty.expected)
     program.check(program.run())
-    assert names == ["transposed_constant"]
+    assert names == [name]

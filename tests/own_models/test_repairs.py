@@ -45,14 +45,14 @@ def case(repair, source, symptom, target="ethos-u55-128", *, quick=False):
 
 
 FUSED_QKV = net(
-    "t = self.qkv(x).view(1, 6, 3, 2, 8).permute(2, 0, 3, 1, 4); return (t[0] @ t[1].transpose(2, 3)).softmax(3) @ t[2]",
+    "t = self.qkv(x).view(1, 6, 3, 2, 8).permute(2, 0, 3, 1, 4); return (t[0] @ t[1].mT).softmax(3) @ t[2]",
     "self.qkv = nn.Linear(16, 48)",
-    "3 * torch.randn(1, 6, 16)",
+    "torch.randn(1, 6, 16)",
 )
 WRONG_WITHOUT = [
     case("fused_relu", stored("relu_cat"), LOWERING, quick=True),
     case("fused_relu", stored("tiny_unet"), LOWERING),
-    case("fused_relu", net("return torch.cat([F.hardtanh(self.conv(x), -0.2, 0.3), x], 1)"), LOWERING, "ethos-u85-256"),
+    case("fused_relu", net("return torch.cat([F.hardtanh(self.conv(x), 0, 0.3), x], 1)"), LOWERING, "ethos-u85-256"),
     case("sliced_matmul", stored("sliced_matmul"), STREAM, quick=True),
     case("sliced_matmul", FUSED_QKV, STREAM),
     case("sliced_matmul", FUSED_QKV, STREAM, "ethos-u85-256"),
@@ -71,11 +71,6 @@ WRONG_WITHOUT = [
     case("right_shift", net("return x >> 2", "pass", "torch.arange(-30, 30, dtype=torch.int32)"), "error: "),
     case("hardtanh_bounds", net("return F.hardtanh(x, -1, 1)"), "cannot lower the model"),
     case("sliced_window", net("return F.conv2d(x[:, 2:], self.conv.weight[:, :2], None, 1, 3, 3)"), STREAM),
-    case(
-        "batched_activation",
-        net("return self.conv(self.conv(x).sigmoid())", "self.conv = nn.Conv2d(4, 4, 1)", "torch.randn(3, 4, 2, 5)"),
-        "error: ",
-    ),
     case("pooled_table", net("return F.avg_pool2d(self.conv(x).tanh(), 2)"), "cannot lower the model"),
     case("transpose_alias", net("a, b = self.conv(x).split(2, 1); return a @ b.mT"), "lowered a partition wrongly"),
     case("transposed_concatenation", net("return torch.cat([self.conv(x), x], 1)"), UNRUNNABLE, "ethos-u85-256"),
