@@ -10,6 +10,7 @@ IN_LOWER = (
     "hardtanh_bounds",
     "pooled_table",
     "transpose_alias",
+    "split",
     "unmarked_quantization",
     "relu6",
     "pool1d",
@@ -23,6 +24,7 @@ IN_VELA = (
     "transposed_constant",
     "transposed_concatenation",
     "clamped_concatenation",
+    "chained_tables",
     "reshaped_minimum",
     "pass_through",
 )

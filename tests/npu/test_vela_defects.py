@@ -187,18 +187,23 @@ def test_a_stream_that_cannot_run_is_refused(build, target, message):
 
 
 def clamped_rows(g):
-    return g.clamp(g.conv(g.input((5, 1, 1, 8)), 6), -60, 70)
+    return g.clamp(g.conv(g.input((4, 1, 1, 8)), 8), -60, 70)
 
 
 @pytest.mark.parametrize(
-    ("build", "name"), [(transposed_constant, "transposed_constant"), (clamped_rows, "batched_activation")]
+    ("build", "target", "name"),
+    [
+        (transposed_constant, TARGET, "transposed_constant"),
+        (clamped_rows, TARGET, "batched_activation"),
+        (two_wide_tables_in_a_chain, U85, "chained_tables"),
+    ],
 )
-def test_a_repair_of_the_tosa_gives_the_reference_outputs(build, name):
-    """ExecuTorch seldom emits these two. tests/own_models/test_repairs.py has the others."""
-    graph, faulty = Graph(0), compile_graph(build)
+def test_a_repair_of_the_tosa_gives_the_reference_outputs(build, target, name):
+    """tests/own_models/test_repairs.py has the others, as PyTorch models."""
+    graph, faulty = Graph(0), compile_graph(build, target)
     with pytest.raises((AssertionError, NpuError)):
         faulty.check(faulty.run())
-    (repaired,), names = repair_partitions([graph.serialize([build(graph)])], TARGET.vela_flags, skipped=())
-    program = replace(compile_tosa(repaired, graph.inputs, TARGET), expected=faulty.expected)
+    (repaired,), names = repair_partitions([graph.serialize([build(graph)])], target.vela_flags, skipped=())
+    program = replace(compile_tosa(repaired, graph.inputs, target), expected=faulty.expected)
     program.check(program.run())
     assert names == [name]

@@ -40,8 +40,8 @@ def test_a_model_matches_pytorch(project, name, flow):
     definitions = runpy.run_path(path)
     expected = torch.utils._pytree.tree_leaves(definitions["ModelUnderTest"](*definitions["ModelInputs"]))
     for actual, wanted in zip(result.outputs(), expected, strict=True):
-        error = (1e-4 if flow == "float" else 0.06) * wanted.abs().max().item()
-        np.testing.assert_allclose(actual, wanted.detach(), rtol=0, atol=error)
+        error = (1e-4 if flow == "float" else 0.06) * wanted.float().abs().max().item()
+        np.testing.assert_allclose(actual.astype(float), wanted.detach().double(), rtol=0, atol=error)
 
 
 @pytest.mark.slow

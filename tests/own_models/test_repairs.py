@@ -52,7 +52,7 @@ FUSED_QKV = net(
 WRONG_WITHOUT = [
     case("fused_relu", stored("relu_cat"), LOWERING, quick=True),
     case("fused_relu", stored("tiny_unet"), LOWERING),
-    case("fused_relu", net("return torch.cat([F.hardtanh(self.conv(x), 0, 0.3), x], 1)"), LOWERING, "ethos-u85-256"),
+    case("fused_relu", net("return torch.cat([F.hardtanh(self.conv(x), 0, 6), 9 * x], 1)"), LOWERING, "ethos-u85-256"),
     case("sliced_matmul", stored("sliced_matmul"), STREAM, quick=True),
     case("sliced_matmul", FUSED_QKV, STREAM),
     case("sliced_matmul", FUSED_QKV, STREAM, "ethos-u85-256"),
@@ -71,8 +71,8 @@ WRONG_WITHOUT = [
     case("right_shift", net("return x >> 2", "pass", "torch.arange(-30, 30, dtype=torch.int32)"), "error: "),
     case("hardtanh_bounds", net("return F.hardtanh(x, -1, 1)"), "cannot lower the model"),
     case("sliced_window", net("return F.conv2d(x[:, 2:], self.conv.weight[:, :2], None, 1, 3, 3)"), STREAM),
-    case("pooled_table", net("return F.avg_pool2d(self.conv(x).tanh(), 2)"), "cannot lower the model"),
-    case("transpose_alias", net("a, b = self.conv(x).split(2, 1); return a @ b.mT"), "lowered a partition wrongly"),
+    case("pooled_table", net("return F.avg_pool2d(self.conv(self.conv(x).tanh()), 2)"), "cannot lower the model"),
+    case("split", net("a, b = self.conv(x).chunk(2, 1); return F.avg_pool2d(a, 5, 4), b.tanh()"), "partition wrongly"),
     case("transposed_concatenation", net("return torch.cat([self.conv(x), x], 1)"), UNRUNNABLE, "ethos-u85-256"),
     case("clamped_concatenation", net("return torch.cat([self.conv(x).relu(), x], 3)"), STREAM),
     case("reshaped_minimum", net("return x.amin(1)", "pass", "torch.randn(2, 6, 10)"), STREAM),
@@ -81,6 +81,7 @@ WRONG_WITHOUT = [
 ON_THE_CPU_WITHOUT = [
     ("relu6", net("return self.conv(F.relu6(self.conv(9 * x)))")),
     ("pool1d", net("return F.avg_pool1d(F.max_pool1d(self.conv(x)[0], 2), 2)")),
+    ("transpose_alias", net("return self.conv(self.conv(x).mT.movedim(2, 3))")),
     ("global_pool", net("return F.avg_pool2d(self.conv(x), 8)")),
 ]
 

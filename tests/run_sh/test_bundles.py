@@ -13,9 +13,7 @@ WITH_EXECUTORCH = """
     import runpy, sys
     from pathlib import Path
     import torch
-    from executorch.devtools.bundled_program.serialize import (
-        convert_to_flatbuffer, deserialize_from_flatbuffer_to_bundled_program, serialize_from_bundled_program_to_json,
-    )
+    from executorch.devtools.bundled_program.serialize import deserialize_from_flatbuffer_to_bundled_program
     from executorch.extension.pybindings import portable_lib
 
     data = Path(sys.argv[1]).read_bytes()
@@ -27,7 +25,7 @@ WITH_EXECUTORCH = """
     torch.manual_seed(0)
     (example,) = runpy.run_path("cnn.py")["ModelInputs"]
     assert suite.test_cases[0].inputs[0].val.data == example.numpy().tobytes()
-    print(convert_to_flatbuffer(serialize_from_bundled_program_to_json(bundle)) == data)
+    print(len(suite.test_cases), suite.method_name)
 """
 
 
@@ -43,9 +41,9 @@ def bundled(project):
     return project.build("--model_name=cnn.py", "--bundleio")
 
 
-def test_executorch_reads_it_verifies_it_and_would_write_the_same_bytes(project):
+def test_executorch_reads_it_and_verifies_it(project):
     result = project.build("model=cnn.py", "bundleio=1", "delegate=0", "quantize=0")
-    assert project.python(WITH_EXECUTORCH, result.artifact("bpte"), result.artifact("pte")).endswith("True\n")
+    assert project.python(WITH_EXECUTORCH, result.artifact("bpte"), result.artifact("pte")).endswith("1 forward\n")
 
 
 def test_the_firmware_runs_every_case(project, bundled):

@@ -11,7 +11,7 @@ from torch.fx import GraphModule, Node
 from ptekiln.arrays import Array
 from ptekiln.frontend import arm_backend, evaluation
 from ptekiln.frontend.graphs import QUANTIZE, arguments
-from ptekiln.frontend.repairs import Repairs, activations, batch_norms, marks, pools, transposes, writes
+from ptekiln.frontend.repairs import Repairs, activations, batch_norms, marks, pools, views, writes
 from ptekiln.frontend.tensors import like, to_arrays
 from ptekiln.input_ranges import Range, calibrated_ranges
 from ptekiln.units import count
@@ -45,7 +45,8 @@ def quantize(
     repairs.rewrite("shared_batch_norm", batch_norms.unshare_folded_layers, model)
     if delegate:
         repairs.rewrite("relu6", activations.spell_relu6_as_hardtanh, model)
-        repairs.rewrite("transpose_alias", transposes.spell_as_permute, model)
+        repairs.rewrite("transpose_alias", views.spell_as_permute, model)
+        repairs.rewrite("split", views.split_into_slices, model)
         repairs.rewrite("pool1d", pools.pool_in_two_dimensions, model)
         _repair_arguments(model, spec, repairs)
 

@@ -1,6 +1,6 @@
 """BUNDLE: a program and its test cases as ExecuTorch's `.bpte`.
 
-ExecuTorch's writer needs torch, and the format has five small tables. A test compares the two writers' bytes.
+ExecuTorch's writer needs torch, and the format has five small tables. A test reads ours with its loader.
 """
 
 from collections.abc import Sequence

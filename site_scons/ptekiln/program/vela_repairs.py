@@ -12,6 +12,8 @@ _ALL, _BEFORE_U85 = ("ethos-u",), ("ethos-u55", "ethos-u65")
 _CONVOLUTIONS = ("CONV2D", "DEPTHWISE_CONV2D")
 _LAYERS = (*_CONVOLUTIONS, "TRANSPOSE_CONV2D")
 _FUSIBLE = ("RESCALE", "CLAMP", "TABLE", "RESHAPE")
+_CHAINABLE = ("ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM", "ABS", "NEGATE", "CLAMP", "SELECT")
+_LONGEST_CHAIN = 4
 _INTEGERS = ("int8", "int16", "int32")
 _LARGEST_DILATION, _LARGEST_STRIDE = 2, 3  # that the hardware has
 _UNIT_SHIFT = 30
@@ -32,7 +34,7 @@ def _repair(tosa: bytes, accelerator: str, skipped: Collection[str]) -> tuple[by
         if name not in skipped and accelerator.startswith(accelerators):
             for operator in [operator for operator in graph.operators if is_affected(graph, operator)]:
                 if graph.values[operator.inputs[0]].dtype in _INTEGERS:
-                    _separate(graph, operator)
+                    (_separate_through_memory if name in _THROUGH_MEMORY else _separate)(graph, operator)
                     applied.append(name)
     if "pass_through" not in skipped and _copy_passed_inputs(graph):
         applied.append("pass_through")
@@ -92,6 +94,20 @@ def _clamped_concatenation(graph: Graph, operator: Operator) -> bool:
     return is_fused and _is_concatenated(graph, operator, ("RESHAPE",))
 
 
+def _chained_tables(graph: Graph, operator: Operator) -> bool:
+    """Vela loads both tables before a chain of elementwise operations, and the RAM has room for one of 16 bits."""
+
+    def follows_table(user: Operator, steps: int) -> bool:
+        writers = filter(None, (graph.source(name, ("RESHAPE", "RESCALE")) for name in user.inputs))
+        return any(
+            writer.kind == "TABLE" or (steps > 1 and writer.kind in _CHAINABLE and follows_table(writer, steps - 1))
+            for writer in writers
+        )
+
+    is_wide = operator.kind == "TABLE" and graph.values[operator.inputs[0]].dtype == "int16"
+    return is_wide and follows_table(operator, _LONGEST_CHAIN)
+
+
 def _reshaped_minimum(graph: Graph, operator: Operator) -> bool:
     """Vela gives the reduction's last step the new shape, and broadcasts one row of its input over the others."""
     return operator.kind == "RESHAPE" and _reads(graph, operator, "REDUCE_MIN", through=())
@@ -106,8 +122,11 @@ _FUSIONS: dict[str, tuple[tuple[str, ...], Callable[[Graph, Operator], bool]]] =
     "transposed_constant": (("ethos-u55",), _transposed_constant),
     "transposed_concatenation": (("ethos-u85",), _transposed_concatenation),
     "clamped_concatenation": (_BEFORE_U85, _clamped_concatenation),
+    "chained_tables": (("ethos-u85",), _chained_tables),
     "reshaped_minimum": (_BEFORE_U85, _reshaped_minimum),
 }
+# An elementwise copy would join the chain, or give the reduction a type that it cannot write.
+_THROUGH_MEMORY = ("chained_tables", "reshaped_minimum")
 
 
 def _copy_passed_inputs(graph: Graph) -> bool:
@@ -128,6 +147,10 @@ def _is_concatenated(graph: Graph, operator: Operator, through: Sequence[str]) -
     return any(graph.source(name, through) is operator for name in parts)
 
 
+def _separate_through_memory(graph: Graph, operator: Operator) -> None:
+    operator.inputs[0] = graph.insert("CONCAT", operator.inputs[:1], operator, Axis=0)
+
+
 def _separate(graph: Graph, operator: Operator) -> None:
     """Put a copy before an operator's first input.
 
@@ -145,9 +168,6 @@ def _separate(graph: Graph, operator: Operator) -> None:
         inputs = [name, *scale, constant(0, given), constant(0, dtype)]
         return graph.insert("RESCALE", inputs, operator, dtype, Scale32=True, RoundingMode=RoundingMode.SINGLE_ROUND)
 
-    if _reads(graph, operator, "REDUCE_MIN", through=()):  # which cannot take the fused conversion
-        operator.inputs[0] = graph.insert("CONCAT", operator.inputs[:1], operator, Axis=0)
-        return
     value = graph.values[operator.inputs[0]]
     operands = [convert(operator.inputs[0], "int32"), constant(np.iinfo("int32").min, "int32", len(value.shape))]
     copy = graph.insert("MAXIMUM", operands, operator, NanMode=NanPropagationMode.PROPAGATE)

@@ -1,5 +1,7 @@
-"""An average pool after tanh, sigmoid or the like. Until such a function becomes a table, its result counts as float,
-and the backend rewrites pools before it makes tables."""
+"""An average pool anywhere after tanh, sigmoid or the like.
+
+Until such a function becomes a table, all that follows counts as float. The backend rewrites pools before that.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -11,7 +13,7 @@ from executorch.backends.arm._passes.arm_pass_manager import ArmPassManager
 from executorch.backends.arm._passes.insert_table_ops import TableOps
 from torch.fx import Graph, Node
 
-from ptekiln.frontend.graphs import is_layer, operator_name
+from ptekiln.frontend.graphs import operator_name
 
 _TABLES = {function._schema.name for function in (*TableOps.unary_table_ops, *TableOps.special_table_ops)}
 
@@ -22,7 +24,7 @@ def has_pooled_table(graph: Graph) -> bool:
         follows = not after_table.isdisjoint(node.all_input_nodes)
         if follows and "avg_pool" in operator_name(node):
             return True
-        if operator_name(node).removesuffix("_") in _TABLES or (follows and not is_layer(node)):
+        if follows or operator_name(node).removesuffix("_") in _TABLES:
             after_table.add(node)
     return False
 
