@@ -96,13 +96,16 @@ def _watch(values: dict[str, str], summary: Path | None) -> None:
 
 
 def _requests(values: dict[str, str], build_dir: Path) -> list[Request]:
-    models = {name: {} for name in _split(values["model"])} if "model" in values else _SUITE
+    names = (name.lower() if arguments.is_bare_name(name) else name for name in _split(values.get("model", "")))
+    models = {name: {} for name in names} if "model" in values else _SUITE
     targets = list(dict.fromkeys(map(find_target, _split(values.get("target", VARIABLES["target"].default)))))
     if not models or not targets:
         raise KilnError("model and target must each name at least one")
     arguments.boolean("specify_ethosu_scratch", values.get("specify_ethosu_scratch", "0"))
     if not any(isinstance(target, Target) for target in targets):
         _warn_of_idle(values, _FOR_NPUS, "with no Ethos-U target")
+    elif HOST in (values.get("executor", "").lower(), values.get("board", "").lower()):
+        _warn_of_idle(values, ("toolchain", "scratch_dir"), "on the host")
 
     model = _keywords(values, declare_model) | {"build_dir": build_dir}
     run = _run_keywords(values, len(models) * len(targets))

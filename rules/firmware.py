@@ -1,5 +1,6 @@
 """`env.Firmware`: a runner for a program, linked for a board or for the host."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from SCons.Node.FS import File
 
+from ptekiln.console import console
 from ptekiln.errors import KilnError, choose
 from ptekiln.firmware.board import DEFAULT_BOARD, HOST, Board, builtin_board, read_board
 from ptekiln.firmware.build_flags import BuildFlags, Tolerance, parse_build_flags
@@ -73,6 +75,8 @@ def declare_firmware(
         layout = lay_out(hardware, program._vela, address, shadow=build_type == "AddressSanitizer")
     elif address is not None:
         raise KilnError("pte_placement is for a board, and the host's runner reads its program from a file")
+    for name in flags.idle(layout.homes if layout else (), has_bundle=bool(program.bpte)):
+        _warn_once(f"nothing in this build reads {name}, from extra_build_flags")
     compilation = Compilation(
         program.model._workspace,
         hardware,
@@ -106,6 +110,11 @@ def declare_firmware(
     return Firmware(
         program, header, loaded, elf, link_map, hardware, layout, flags.tolerance, tools_folder, facts, memory
     )
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    console.print(f"warning: {message}", error=True)
 
 
 def _find_board(given: PathLike | None, program: Program) -> tuple[Board | None, File | None, list[object]]:

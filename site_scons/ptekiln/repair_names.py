@@ -5,6 +5,7 @@ IN_LOWER = (
     "shared_batch_norm",
     "initial_state",
     "int64_state",
+    "attention_mask",
     "fused_relu",
     "right_shift",
     "hardtanh_bounds",

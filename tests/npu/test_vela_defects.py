@@ -207,3 +207,17 @@ def test_a_repair_of_the_tosa_gives_the_reference_outputs(build, target, name):
     program = replace(compile_tosa(repaired, graph.inputs, target), expected=faulty.expected)
     program.check(program.run())
     assert names == [name]
+
+
+def test_a_convolution_into_a_concatenation_runs_once():
+    """Unrepaired, the stream also holds whatever lay behind the weights in Vela's heap, which no test can expect."""
+
+    def build(g):
+        features = g.transpose(g.conv(g.input((1, 8, 8, 4)), 4, (3, 3), pad=(1, 1, 1, 1)), 0, 3, 1, 2)
+        return g.op("CONCAT", features, g.input((1, 4, 8, 8)), shape=(1, 8, 8, 8), axis=1)
+
+    graph, faulty = Graph(0), compile_graph(build, U85)
+    (repaired,), names = repair_partitions([graph.serialize([build(graph)])], U85.vela_flags, skipped=())
+    program = replace(compile_tosa(repaired, graph.inputs, U85), expected=faulty.expected)
+    program.check(program.run())
+    assert (len(faulty.written(Op.CONV)), len(program.written(Op.CONV)), names) == (2, 1, ["transposed_concatenation"])

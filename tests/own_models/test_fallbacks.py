@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from project import TWO_LAYER_CNN, Project
+from project import ROOT, TWO_LAYER_CNN, Project
 
 POOLED = """
     import torch
@@ -72,6 +72,14 @@ def test_an_operator_on_the_cpu_is_listed_with_its_place_reason_and_remedy(proje
     assert "1 operator would run on the CPU" in refused.output and "net.py:12" in refused.output
     assert "LOWER" not in refused.stages
     assert project.build("model=net.py", "fallback=error", "target=ethos-u85-256").build["fallbacks"] == []
+
+
+def test_an_embedding_is_traced_to_its_line_and_refuses_a_token_that_it_lacks(project):
+    model = f"model={ROOT}/tests/models/embedding_intent.py"
+    (lookup,) = (entry for entry in project.build(model).build["fallbacks"] if "index_select" in entry["operator"])
+    assert lookup["source"].endswith("embedding_intent.py:14") and lookup["module"] == "table"
+    assert "cannot take sample 1: IndexError" in project.refuse(model, "run=1", "input=1x6xi64=99999").output
+    assert "cannot take calibration sample 1" in project.refuse(model, "calibration=1x6xi64=99999").output
 
 
 def test_delegation_without_quantization_warns(project):

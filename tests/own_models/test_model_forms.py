@@ -177,6 +177,13 @@ def test_a_whole_module_finds_its_class_beside_it(stages, module_name, file, res
     assert file in discovered and "." not in discovered
 
 
+@pytest.mark.parametrize("precision", [torch.float16, torch.float64])
+def test_a_whole_module_of_another_precision(stages, precision):
+    model = torch.nn.Linear(3, 2).to(precision)
+    torch.save(model, stages.folder / "whole.pt")
+    torch.testing.assert_close(stages.capture("whole.pt", model_input=["1x3xf64=0"]).module()(X), model.float()(X))
+
+
 def test_two_classes_of_one_name_are_not_guessed_between(stages):
     save_module(stages, "__main__")
     stages.write("a.py", LAYERS)

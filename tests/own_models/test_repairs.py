@@ -52,7 +52,6 @@ FUSED_QKV = net(
 WRONG_WITHOUT = [
     case("fused_relu", stored("relu_cat"), LOWERING, quick=True),
     case("fused_relu", stored("tiny_unet"), LOWERING),
-    case("fused_relu", net("return torch.cat([F.hardtanh(self.conv(x), 0, 6), 9 * x], 1)"), LOWERING, "ethos-u85-256"),
     case("sliced_matmul", stored("sliced_matmul"), STREAM, quick=True),
     case("sliced_matmul", FUSED_QKV, STREAM),
     case("sliced_matmul", FUSED_QKV, STREAM, "ethos-u85-256"),
@@ -73,7 +72,6 @@ WRONG_WITHOUT = [
     case("sliced_window", net("return F.conv2d(x[:, 2:], self.conv.weight[:, :2], None, 1, 3, 3)"), STREAM),
     case("pooled_table", net("return F.avg_pool2d(self.conv(self.conv(x).tanh()), 2)"), "cannot lower the model"),
     case("split", net("a, b = self.conv(x).chunk(2, 1); return F.avg_pool2d(a, 5, 4), b.tanh()"), "partition wrongly"),
-    case("transposed_concatenation", net("return torch.cat([self.conv(x), x], 1)"), UNRUNNABLE, "ethos-u85-256"),
     case("clamped_concatenation", net("return torch.cat([self.conv(x).relu(), x], 3)"), STREAM),
     case("reshaped_minimum", net("return x.amin(1)", "pass", "torch.randn(2, 6, 10)"), STREAM),
     case("pass_through", net("return self.conv(x), x.clone()"), "error: "),
@@ -82,6 +80,7 @@ ON_THE_CPU_WITHOUT = [
     ("relu6", net("return self.conv(F.relu6(self.conv(9 * x)))")),
     ("pool1d", net("return F.avg_pool1d(F.max_pool1d(self.conv(x)[0], 2), 2)")),
     ("transpose_alias", net("return self.conv(self.conv(x).mT.movedim(2, 3))")),
+    ("fused_relu", net("return torch.cat([F.hardtanh(self.conv(x), 0, 6), 9 * x], 1)")),
     ("global_pool", net("return F.avg_pool2d(self.conv(x), 8)")),
 ]
 
@@ -114,6 +113,33 @@ def test_a_rewrite_keeps_the_model_on_the_npu(project, repair, source):
     assert repair in result.build["repairs"] and result.build["npu_partitions"] == 1
     assert_matches_pytorch(result)
     assert "would run on the CPU" in project.refuse("model=net.py", "fallback=error", f"skip_repairs={repair}").output
+
+
+ATTENTION = "self.qkv = nn.Linear(16, 48); self.register_buffer('later', torch.ones(6, 6).triu(1).bool())"
+MASKED = [
+    "(q @ k.mT / 4).masked_fill(self.later, -1e9).softmax(-1) @ v",
+    "F.scaled_dot_product_attention(q, k, v, is_causal=True)",
+    "F.scaled_dot_product_attention(q, k, v, ~self.later)",
+    "(q @ k.mT / 4 + torch.full((6, 6), -torch.inf).triu(1)).softmax(-1) @ v",
+    "(q @ k.mT / 4 + self.later.float() * -10000).softmax(-1) @ v",
+    "torch.where(self.later, torch.finfo(torch.float32).min, q @ k.mT / 4).softmax(-1) @ v",
+]
+
+
+@pytest.mark.parametrize("masked", [MASKED[0], *(pytest.param(form, marks=pytest.mark.slow) for form in MASKED[1:])])
+def test_a_mask_leaves_the_scores_their_precision(project, masked):
+    project.write(
+        "net.py", net(f"q, k, v = self.qkv(x).chunk(3, 2); return {masked}", ATTENTION, "torch.randn(1, 6, 16)")
+    )
+    assert_matches_pytorch(project.build("model=net.py", "target=ethos-u85-256", "run=1"))
+    without = project.call("model=net.py", "target=ethos-u85-256", "skip_repairs=attention_mask")
+    assert without.status or without.build["check"]["accuracy"]["error"] > 0.08
+
+
+@pytest.mark.slow
+def test_a_mask_that_is_also_an_output_is_left_alone(project):
+    project.write("net.py", net("y = x.masked_fill(x < 0, -1e4); return y.softmax(1), y"))
+    assert "attention_mask" not in project.build("model=net.py", "target=ethos-u85-256").build["repairs"]
 
 
 def test_check_can_be_turned_off(project):

@@ -104,6 +104,21 @@ def test_extra_build_flags(project):
     assert "and has 16 B" in project.refuse("--model_name=cnn.py", f"--extra_build_flags={pool}=16").output
 
 
+def test_settings_that_have_no_effect_are_named(project):
+    flags = "-DET_ATOL=0.5 -DET_ARM_BAREMETAL_FAST_SCRATCH_TEMP_ALLOCATOR_POOL_SIZE=256"
+    output = build(project, "-n", f"--extra_build_flags={flags}").output
+    assert "reads ET_ATOL" in output and "reads ET_ARM_BAREMETAL_FAST_SCRATCH" in output
+    on_host = build(project, "-n", "executor=host", "--toolchain=arm-zephyr-eabi-gcc").output
+    assert "on the host, toolchain will not be used" in on_host
+
+
+def test_a_list_of_models_has_each_once_and_their_copies_apart(project):
+    assert len(project.build("--model_name=add,ADD", "--build_only").builds) == 1
+    project.write("other/cnn.py", TWO_LAYER_CNN)
+    output = project.refuse("--model_name=cnn.py,other/cnn.py", "--output=both").output
+    assert "two builds would both write both/cnn_arm_delegate_ethos-u55-128.pte" in output
+
+
 def test_a_runtime_that_does_not_compile_fails_the_build(project):
     result = project.refuse("--model_name=cnn.py", "--extra_build_flags=-DCMAKE_C_FLAGS=--no-such-option")
     assert "no-such-option" in result.output and "RUN" not in result.stages

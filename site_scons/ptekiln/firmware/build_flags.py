@@ -3,7 +3,7 @@
 import contextlib
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -47,6 +47,12 @@ class BuildFlags:
     pool_sizes: dict[str, int]
     tolerance: Tolerance
     definitions: dict[str, str]  # the rest, for CMake
+
+    def idle(self, pools: Container[str], *, has_bundle: bool) -> list[str]:
+        """The names of those that firmware with these pools has no use for."""
+        changed = (key for key, value in self.tolerance._asdict().items() if value != Tolerance._field_defaults[key])
+        tolerances = [] if has_bundle else [_TOLERANCE_FLAGS[key] for key in changed]
+        return [*(POOL_FLAGS[pool] for pool in self.pool_sizes if pool not in pools), *tolerances]
 
 
 def parse_build_flags(given: str | Sequence[str]) -> BuildFlags:

@@ -90,6 +90,8 @@ def _export(
     given = loaded.model
     model = given.module() if isinstance(given, ExportedProgram) else given
     _switch_to_eval(model)
+    if loaded.inputs is None and not isinstance(given, ExportedProgram):
+        model.float()  # as model_input will be
     with dependencies.watching():  # ModelPreprocess may read a file
         call = example_call(loaded, model, model_input)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch
 from torch.fx import GraphModule, Interpreter, Node
 
 from ptekiln.arrays import Array
+from ptekiln.errors import KilnError, summarize
 from ptekiln.frontend.graphs import QUANTIZE, stored_tensors
 from ptekiln.frontend.tensors import to_arrays
 
@@ -33,7 +35,23 @@ def state_restored(model: GraphModule) -> Iterator[Callable[[], bool]]:
 def evaluate(model: GraphModule, samples: Iterable[Sample], call: Callable[..., Any] | None = None) -> Outputs:
     """The outputs of each call. State is carried from one to the next, and is as before afterwards."""
     with state_restored(model):
-        return [_outputs(call or model, sample) for sample in samples]
+        outputs = []
+        for number, sample in enumerate(samples, 1):
+            with blamed_on_sample(f"sample {number}"):
+                outputs.append(_outputs(call or model, sample))
+        return outputs
+
+
+@contextlib.contextmanager
+def blamed_on_sample(which: str) -> Iterator[None]:
+    """Shapes and types were checked, so only an index can be wrong."""
+    try:
+        yield
+    except (IndexError, RuntimeError) as error:
+        if not re.search(r"out of (range|bounds)|Class values", str(error)):
+            raise
+        advice = "an index, such as a token, must be within what the model looks it up in"
+        raise KilnError(f"the model cannot take {which}: {summarize(error)}", advice) from error
 
 
 def probe(model: GraphModule, sample: Sample) -> tuple[list[Array], bool]:

@@ -4,6 +4,7 @@ import operator
 from typing import Any
 
 import torch
+from torch._guards import detect_fake_mode
 from torch.ao.quantization.fx import _decomposed  # noqa: F401  (registers quantized_decomposed::)
 from torch.fx import GraphModule, Node
 
@@ -59,7 +60,22 @@ def replace(node: Node, replacement: Node) -> None:
     node.graph.erase_node(node)
 
 
+def stored(model: GraphModule, node: Node) -> Any:
+    """What a `get_attr` node reads."""
+    return operator.attrgetter(str(node.target))(model)
+
+
+def store_before(model: GraphModule, node: Node, suffix: str, tensor: torch.Tensor) -> Node:
+    """A new constant, named after the node."""
+    model.register_buffer(name := f"{node.name}_{suffix}", tensor.detach())
+    with model.graph.inserting_before(node):
+        constant = model.graph.get_attr(name)
+    if fake_mode := detect_fake_mode([other.meta.get("val") for other in model.graph.find_nodes(op="placeholder")]):
+        constant.meta["val"] = fake_mode.from_tensor(tensor.detach(), static_shapes=True)
+    return constant
+
+
 def stored_tensors(model: GraphModule) -> list[torch.Tensor]:
     """The weights and buffers that the graph reads. An observer's own are not among them."""
-    found = (operator.attrgetter(str(node.target))(model) for node in model.graph.nodes if node.op == "get_attr")
+    found = (stored(model, node) for node in model.graph.nodes if node.op == "get_attr")
     return [value for value in found if isinstance(value, torch.Tensor)]

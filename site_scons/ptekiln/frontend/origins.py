@@ -6,11 +6,12 @@ LOWER does not rerun when only the source's text changes, so what it writes name
 import contextlib
 import re
 import traceback
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from torch.export import ExportedProgram
-from torch.fx import Node
+from torch.fx import GraphModule, Node
 
 from ptekiln.errors import KilnError, summarize
 from ptekiln.source_lines import read_source_lines
@@ -19,10 +20,40 @@ _MARK = re.compile(r'File "<captured>", line 1, in (\w+)')
 
 
 def mark(program: ExportedProgram) -> None:
-    """Every pass hands a node's stack trace on to what replaces the node."""
+    """Nearly every pass hands a node's stack trace on to what replaces the node."""
     for node in program.graph.nodes:
         if node.op == "call_function":
-            node.meta["stack_trace"] = f'File "<captured>", line 1, in {node.name}\n    {node.name}\n'
+            _set_origin(node, node.name)
+
+
+def feeders(model: GraphModule) -> dict[str | None, list[str]]:
+    """For each captured node, those that it reads. The graph's output is under None."""
+    found: dict[str | None, list[str]] = defaultdict(list)
+    for node in model.graph.nodes:
+        if origin(node) or node.op == "output":
+            found[origin(node)] += filter(None, map(origin, node.all_input_nodes))
+    return found
+
+
+def restore(model: GraphModule, earlier: Mapping[str | None, list[str]]) -> None:
+    """Some of the quantizer's decompositions drop the mark. An unmarked node stands for a captured one that has
+    vanished, and that its readers used to read."""
+    present, inferred = set(map(origin, model.graph.nodes)), dict[Node, str | None]()
+    for node in reversed(model.graph.nodes):
+        if origin(node) or node.op == "output":
+            continue
+        candidates = (
+            name
+            for user in node.users
+            for name in ([inferred[user]] if user in inferred else earlier.get(origin(user), []))
+        )
+        inferred[node] = name = next((name for name in candidates if name not in present), None)
+        if name and node.op == "call_function":
+            _set_origin(node, name)
+
+
+def _set_origin(node: Node, name: str) -> None:
+    node.meta["stack_trace"] = f'File "<captured>", line 1, in {name}\n    {name}\n'
 
 
 def origin(node: Node) -> str | None:

@@ -9,9 +9,9 @@ from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 
 from ptekiln.arrays import Array
-from ptekiln.frontend import arm_backend, evaluation
+from ptekiln.frontend import arm_backend, evaluation, origins
 from ptekiln.frontend.graphs import QUANTIZE, arguments
-from ptekiln.frontend.repairs import Repairs, activations, batch_norms, marks, pools, views, writes
+from ptekiln.frontend.repairs import Repairs, activations, batch_norms, marks, masks, pools, views, writes
 from ptekiln.frontend.tensors import like, to_arrays
 from ptekiln.input_ranges import Range, calibrated_ranges
 from ptekiln.units import count
@@ -43,6 +43,8 @@ def quantize(
     if repairs.use("in_place_write", writes.has_indirect_write(program)):
         model = writes.without_writes(program)
     repairs.rewrite("shared_batch_norm", batch_norms.unshare_folded_layers, model)
+    tensors = [like(examples, sample) for sample in samples or map(to_arrays, calls)]
+    repairs.rewrite("attention_mask", lambda model: masks.soften_masks(model, tensors), model)
     if delegate:
         repairs.rewrite("relu6", activations.spell_relu6_as_hardtanh, model)
         repairs.rewrite("transpose_alias", views.spell_as_permute, model)
@@ -50,13 +52,16 @@ def quantize(
         repairs.rewrite("pool1d", pools.pool_in_two_dimensions, model)
         _repair_arguments(model, spec, repairs)
 
+    feeders = origins.feeders(model)
     observed = arm_backend.add_observers(model, spec, number_format)
+    origins.restore(observed, feeders)
     repairs.rewrite("int64_state", writes.aim_updates_at_buffers, observed)
     unrounded_outputs = evaluation.evaluate_unrounded(observed, calls)
     with evaluation.state_restored(observed):
-        for index, sample in enumerate(samples or map(to_arrays, calls)):
-            log.info("calibrating on sample %d", index + 1)
-            observed(*like(examples, sample))
+        for number, sample in enumerate(tensors, 1):
+            log.info("calibrating on sample %d", number)
+            with evaluation.blamed_on_sample(f"calibration sample {number}"):
+                observed(*sample)
     log.info("quantizing")
     model = arm_backend.convert(observed)
     if delegate:

@@ -1,11 +1,9 @@
 """The quantizer folds a batch norm into the weights before it, whatever else reads those or their result."""
 
-import operator
-
 import torch
 from torch.fx import GraphModule, Node
 
-from ptekiln.frontend.graphs import calls, first_input, is_layer
+from ptekiln.frontend.graphs import calls, first_input, is_layer, stored
 
 _NORMS = (torch.ops.aten.batch_norm.default, torch.ops.aten._native_batch_norm_legit_no_training.default)
 
@@ -42,7 +40,7 @@ def _weights(layer: Node) -> list[Node]:
 
 def _copy_weights(model: GraphModule, weights: Node, norm: Node) -> Node:
     name = f"{weights.name}_for_{norm.name}"
-    model.register_parameter(name, torch.nn.Parameter(operator.attrgetter(str(weights.target))(model).detach().clone()))
+    model.register_parameter(name, torch.nn.Parameter(stored(model, weights).detach().clone()))
     own = model.graph.get_attr(name)
     own.meta = dict(weights.meta)
     return own

@@ -1,13 +1,21 @@
 """The partitioner takes a quantized operator only if Arm's own quantizer has marked it."""
 
-import operator
+import functools
 from typing import Any
 
 import torch
 from executorch.backends.arm.common.annotation_meta import ArmAnnotationInfo
 from torch.fx import GraphModule, Node
 
-from ptekiln.frontend.graphs import DEQUANTIZE, insert_before, is_conversion, is_layer, operator_name
+from ptekiln.frontend.graphs import (
+    DEQUANTIZE,
+    insert_before,
+    is_conversion,
+    is_layer,
+    operator_name,
+    store_before,
+    stored,
+)
 
 _KEY = ArmAnnotationInfo.CUSTOM_META_KEY
 
@@ -36,19 +44,22 @@ def _quantize_bias(model: GraphModule, layer: Node) -> None:
     if values.target is not DEQUANTIZE or not is_conversion(weights) or bias.op != "get_attr":
         return
 
-    def stored(name: str, tensor: torch.Tensor) -> Node:
-        model.register_buffer(f"{layer.name}_bias_{name}", tensor)
-        with model.graph.inserting_before(layer):
-            return model.graph.get_attr(f"{layer.name}_bias_{name}")
+    constant = functools.partial(store_before, model, layer)
 
     def value(argument: Any) -> Any:
-        return operator.attrgetter(str(argument.target))(model) if isinstance(argument, Node) else argument
+        return stored(model, argument) if isinstance(argument, Node) else argument
 
     scale, limits = value(values.args[1]) * value(weights.args[1]), torch.iinfo(torch.int32)
-    levels = stored("levels", (value(bias).detach().double() / scale).round().clamp(limits.min, limits.max).int())
+    levels = constant(
+        "bias_levels", (value(bias).detach().double() / scale).round().clamp(limits.min, limits.max).int()
+    )
     grid: tuple[Any, ...] = (scale, 0)
     if isinstance(scale, torch.Tensor):
-        grid = (stored("scales", scale), stored("zero_points", torch.zeros_like(scale, dtype=torch.int32)), 0)
+        grid = (
+            constant("bias_scales", scale),
+            constant("bias_zero_points", torch.zeros_like(scale, dtype=torch.int32)),
+            0,
+        )
     layer.update_arg(2, insert_before(layer, weights.target, levels, *grid, limits.min, limits.max, torch.int32))
 
 
