@@ -107,13 +107,13 @@ def resolve_settings(
     extra_flags: str | Sequence[str],
 ) -> VelaSettings:
     ini = _read(config)
-    for kind, chosen, default in [
+    for kind, asked, usual in [
         ("System_Config", system_config, target.system_config),
         ("Memory_Mode", memory_mode, target.memory_mode),
     ]:
-        if not chosen and (names := _names(ini, kind)) and default.lower() not in map(str.lower, names):
-            problem = f"{config_name} lacks {default}, the default {kind.lower()} of {target.name}"
-            raise KilnError(problem, f"choose from: {', '.join(names)}")
+        if not asked and (names := _names(ini, kind)) and usual.lower() not in map(str.lower, names):
+            lack = f"{config_name} lacks {usual}, the default {kind.lower()} of {target.name}"
+            raise KilnError(lack, f"choose from: {', '.join(names)}")
     systems, system = _section(ini, "System_Config", system_config or target.system_config, config_name)
     modes, mode = _section(ini, "Memory_Mode", memory_mode or target.memory_mode, config_name)
     system_name, mode_name = systems[0], modes[0]

@@ -214,7 +214,7 @@ def test_a_convolution_into_a_concatenation_runs_once():
 
     def build(g):
         features = g.transpose(g.conv(g.input((1, 8, 8, 4)), 4, (3, 3), pad=(1, 1, 1, 1)), 0, 3, 1, 2)
-        return g.op("CONCAT", features, g.input((1, 4, 8, 8)), shape=(1, 8, 8, 8), axis=1)
+        return g.op("CONCAT", g.clamp(features, -60, 70), g.input((1, 4, 8, 8)), shape=(1, 8, 8, 8), axis=1)
 
     graph, faulty = Graph(0), compile_graph(build, U85)
     (repaired,), names = repair_partitions([graph.serialize([build(graph)])], U85.vela_flags, skipped=())
