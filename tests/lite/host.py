@@ -3,6 +3,8 @@
 import os
 import subprocess
 
+from torch.utils._pytree import tree_leaves
+
 from project import ROOT
 from ptekiln.arrays import from_memory, to_memory
 from ptekiln.firmware.kernels import KERNELS, select_kernels
@@ -40,7 +42,7 @@ class Host:
         """The outputs of each execution, one after another. The build must accept the program, too."""
         needs = measure(program)
         select_kernels("the program", needs)
-        stdin = b"".join(to_memory(x.numpy(), spec) for x, spec in zip(inputs, needs.inputs, strict=True))
+        stdin = b"".join(to_memory(x.numpy(), spec) for x, spec in zip(tree_leaves(inputs), needs.inputs, strict=True))
         data = self.output(program, needs.arena_size, needs.scratch_size, "run", steps, stdin=stdin)
         outputs = []
         for spec in needs.outputs * steps.count("x"):

@@ -28,7 +28,7 @@ QUICK_MODELS = ["channels_last", "embedding_intent"]
 OTHER_MODELS = [
     *("attention_block", "autoencoder", "big_mean", "bilinear_resize", "imu_conv1d", "kws_dscnn", "lstm_forecast"),
     *("mbv3_block", "relu_cat", "sliced_matmul", "softmax_argmax", "stateful_stream", "tiny_resnet", "tiny_unet"),
-    *("batch_norms", "branches", "channels_last_kernels", "channels_last_weights", "integer_inputs", "made_constants"),
+    *("batch_norms", "channels_last_weights", "integer_inputs", "made_constants"),
     *("many_outputs", "mixed_layouts", "norms", "shared_constants", "view_chain", "audio_frontend", "mask_where"),
     *("ds_cnn", "resnet8", "mobilenet_v1_025", "deep_autoencoder", "lstm", "conv1d"),  # ExecuTorch's examples
 ]
@@ -141,6 +141,13 @@ def test_an_operator_without_a_kernel_is_named():
     program = lower_to_tosa(Function(torch.cdist), (torch.ones(2, 3), torch.ones(4, 3)))
     with pytest.raises(KilnError, match=r"lacks: aten::_cdist_forward.out\n  docs/kernels.md"):
         select_kernels("distances", measure(program))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "reason"), [("branches", "control flow"), ("channels_last_kernels", "4 dimensions")])
+def test_control_flow_and_a_convolution_in_three_dimensions_are_refused(name, reason):
+    with pytest.raises(KilnError, match=reason):
+        select_kernels(name, measure(lower_to_tosa(*load_model(name))))
 
 
 @pytest.fixture(scope="module")

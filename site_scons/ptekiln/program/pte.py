@@ -50,7 +50,7 @@ def read(data: bytes) -> Graph:
                 return KernelCall(name, tuple(values[index] for index in instruction.args))
             case "DelegateCall":
                 return DelegateCall(instruction.delegate_index, tuple(values[index] for index in instruction.args))
-        raise KilnError("the model has control flow, which the lite runtime cannot run", "replace it with torch.where")
+        raise KilnError("the model has control flow, which is not supported", "replace it with torch.where")
 
     return Graph(
         inputs=tuple(values[index] for index in plan.inputs),
