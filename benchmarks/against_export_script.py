@@ -21,6 +21,7 @@ from typing import NamedTuple
 
 import torch
 
+from ptekiln.frontend.examples import Call
 from ptekiln.frontend.weights import apply_weights
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -50,7 +51,7 @@ class Subject:
         self.file.write_text(source)
         definitions = runpy.run_path(str(self.file))
         self.model = definitions["ModelUnderTest"]
-        apply_weights(self.model, definitions["ModelInputs"], "seeded", may_fall_back=False)
+        apply_weights(self.model, Call(definitions["ModelInputs"], {}), "seeded", may_fall_back=False)
         self.new_weights()
         self.append('ModelUnderTest.load_state_dict(torch.load("weights.pt"))')
 
