@@ -79,10 +79,8 @@ def declare_lowering(model: Model, target: Target | HostTarget, settings: Mappin
 
 def declare_reference(lowered: Lowered, sources: Sequence[list[File]]) -> File:
     """What the model should answer to these inputs."""
-    model, folder = (
-        lowered.model,
-        lowered.program.dir.Dir(arguments.variant("input", [file for source in sources for file in source])),
-    )
+    model = lowered.model
+    folder = lowered.program.dir.Dir(arguments.variant("input", [file for source in sources for file in source]))
     (reference,) = stage(
         model._workspace,
         "RUN",

@@ -13,15 +13,14 @@ from ptekiln.rules.stage import stage
 from ptekiln.target import HostTarget, Target
 from ptekiln.vela_settings import VelaSettings
 
+_STORED_FLAG = re.compile(rb"(--accelerator-config|--system-config|--memory-mode)=([\w.-]+)")
 
-def stored_setting(model: Model, flag: str) -> str | None:
+
+def stored_flags(model: Model) -> dict[str, str]:
     """A program holds Vela's flags as text. The layout rests on them, so they are read as the graph is declared."""
-    if (
-        not isinstance(model._source, File) or not (path := Path(model._source.abspath)).is_file()
-    ):  # another builder makes it
-        return None
-    found = re.search(rf"{flag}=([\w.-]+)".encode(), path.read_bytes())
-    return found[1].decode() if found else None
+    path = Path(model._source.abspath) if isinstance(model._source, File) else None
+    data = path.read_bytes() if path and path.is_file() else b""  # another builder may have yet to make it
+    return {flag.decode(): value.decode() for flag, value in reversed(_STORED_FLAG.findall(data))}
 
 
 def declare_adoption(

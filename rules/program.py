@@ -100,9 +100,9 @@ def declare_program(
         layout=layout,
         skip_repairs=skipped,
     )
-    if model._is_compiled and prebuilt.stored_setting(model, "--accelerator-config") == chosen.name:
-        system_config = system_config or prebuilt.stored_setting(model, "--system-config")
-        memory_mode = memory_mode or prebuilt.stored_setting(model, "--memory-mode")
+    if model._is_compiled and (stored := prebuilt.stored_flags(model)).get("--accelerator-config") == chosen.name:
+        system_config = system_config or stored.get("--system-config")
+        memory_mode = memory_mode or stored.get("--memory-mode")
     vela = _Vela.resolve(chosen, config, system_config, memory_mode, vela_flags) if isinstance(chosen, Target) else None
     wants_check, wants_bundle = arguments.boolean("check", check), arguments.boolean("bundleio", bundleio)
     if model._is_compiled:

@@ -12,3 +12,8 @@ def split_flags(variable: str, given: str | Sequence[str]) -> list[str]:
         return shlex.split(given) if isinstance(given, str) else [str(flag) for flag in given]
     except ValueError as error:
         raise KilnError(f"{variable} cannot be {given}: {error}") from None
+
+
+def flag_values(flags: Sequence[str]) -> dict[str, str]:
+    """Of words such as `--name=value`, by `--name`."""
+    return dict(flag.partition("=")[::2] for flag in flags)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ptekiln.bus_timing import BusTiming, executorch_timings, timing_of
 from ptekiln.errors import KilnError, choose
 from ptekiln.files import package_folder, read_text, short_path, write
-from ptekiln.flags import split_flags
+from ptekiln.flags import flag_values, split_flags
 from ptekiln.target import ARM_CONFIG, Target
 
 # The firmware's layout and the checks rest on these, so they are not for `vela_flags` to set.
@@ -64,7 +64,7 @@ def restate_for_vela(config: Path, flags: Sequence[str], restated: Path) -> list
 
     Vela has two readers of such files, and one silently drops names and keys that the other takes.
     """
-    ini, given, lines = _read(config), dict(flag.partition("=")[::2] for flag in flags), []
+    ini, given, lines = _read(config), flag_values(flags), []
     own = {"--config": str(restated)}
     for kind, flag in [("System_Config", "--system-config"), ("Memory_Mode", "--memory-mode")]:
         keys = _section(ini, kind, given[flag], config.name)[1]

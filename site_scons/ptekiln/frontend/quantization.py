@@ -1,7 +1,7 @@
 """Quantize a model, with the repairs that belong before and after."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from executorch.backends.arm.common.arm_compile_spec import ArmCompileSpec
@@ -39,12 +39,16 @@ def quantize(
 ) -> Result:
     """`model` is the program's module. Without samples, it is calibrated on the calls with the example inputs."""
     examples = calls[0]
+
+    def tensors() -> Iterator[evaluation.Sample]:
+        """One at a time: each is a copy, and there may be a gigabyte of them."""
+        return (like(examples, sample) for sample in samples or map(to_arrays, calls))
+
     ranges = calibrated_ranges(samples or [to_arrays(examples)], "the samples" if samples else "the example inputs")
     if repairs.use("in_place_write", writes.has_indirect_write(program)):
         model = writes.without_writes(program)
     repairs.rewrite("shared_batch_norm", batch_norms.unshare_folded_layers, model)
-    tensors = [like(examples, sample) for sample in samples or map(to_arrays, calls)]
-    repairs.rewrite("attention_mask", lambda model: masks.soften_masks(model, tensors), model)
+    repairs.rewrite("attention_mask", lambda model: masks.soften_masks(model, tensors()), model)
     if delegate:
         repairs.rewrite("relu6", activations.spell_relu6_as_hardtanh, model)
         repairs.rewrite("transpose_alias", views.spell_as_permute, model)
@@ -58,7 +62,7 @@ def quantize(
     repairs.rewrite("int64_state", writes.aim_updates_at_buffers, observed)
     unrounded_outputs = evaluation.evaluate_unrounded(observed, calls)
     with evaluation.state_restored(observed):
-        for number, sample in enumerate(tensors, 1):
+        for number, sample in enumerate(tensors(), 1):
             log.info("calibrating on sample %d", number)
             with evaluation.blamed_on_sample(f"calibration sample {number}"):
                 observed(*sample)

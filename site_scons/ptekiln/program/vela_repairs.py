@@ -6,6 +6,7 @@ import numpy as np
 from tosa.NanPropagationMode import NanPropagationMode
 from tosa.RoundingMode import RoundingMode
 
+from ptekiln.flags import flag_values
 from ptekiln.program.tosa_graph import Graph, Operator
 
 _ALL, _BEFORE_U85 = ("ethos-u",), ("ethos-u55", "ethos-u65")
@@ -23,7 +24,7 @@ def repair_partitions(
     partitions: Sequence[bytes], flags: Sequence[str], skipped: Collection[str]
 ) -> tuple[list[bytes], list[str]]:
     """Returns their TOSA, and the names of the repairs that changed any."""
-    accelerator = dict(flag.partition("=")[::2] for flag in flags)["--accelerator-config"]
+    accelerator = flag_values(flags)["--accelerator-config"]
     results = [_repair(tosa, accelerator, skipped) for tosa in partitions]
     return [tosa for tosa, _ in results], list(dict.fromkeys(name for _, applied in results for name in applied))
 
