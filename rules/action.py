@@ -36,7 +36,9 @@ class Action:
     settings: Callable[[], dict[str, str]]
     discovered: File | None  # an output that lists what else the stage read
     always: bool
+    ask: Callable[[], str | None] | None  # another build tool, which may know of a reason that the record does not
     outcome: Literal["ran", "cached"] | None = field(default=None, init=False)
+    seconds: float = field(default=0.0, init=False)
 
     @property
     def folder(self) -> Path:
@@ -63,7 +65,7 @@ class Action:
             self._claim_build_dir()
         if not (record := Record.load(self.record)):
             return "first build"
-        return record.why_stale(self._recipe(), self._output_fingerprints())
+        return record.why_stale(self._recipe(), self._output_fingerprints()) or (self.ask() if self.ask else None)
 
     def execute(self) -> Any:
         line = StageLine(self.label, self.subject, raise_if_interrupted)
@@ -78,6 +80,8 @@ class Action:
             line.finish("failed")
             console.error(error)
             return SCons.Errors.BuildError(errstr=f"{self.label} failed. Its log: {files.short_path(self.log)}")
+        finally:
+            self.seconds = line.seconds
         return None
 
     def _run(self, line: StageLine) -> str:

@@ -34,14 +34,15 @@ def stage(
     packages: Sequence[str] = (),
     versions: Mapping[str, Callable[[], str]] | None = None,
     always: bool = False,
+    ask: Callable[[], str | None] | None = None,
 ) -> list[File]:
     """Declare a stage, unless an equal one was declared before. Returns its output files.
 
     The first four mappings give the keyword arguments of `function`: nodes, lists of nodes, or frozen values.
-    The stage reruns when `inputs`, `settings`, `also_reads`, `versions` or the version of one of `packages` changes.
-    Nodes in `untracked` are built first, but their bytes are ignored, and a `partial` there is called only if the
-    stage runs. An output that is a folder takes any number
-    of files. One named `discovered` holds the fingerprints of whatever else the stage turned out to read.
+    The stage reruns when `inputs`, `settings`, `also_reads`, `versions` or the version of one of `packages` changes,
+    or when `ask` gives a reason. Nodes in `untracked` are built first, but their bytes are ignored, and a `partial`
+    there is called only if the stage runs. An output that is a folder takes any number of files. One named
+    `discovered` holds the fingerprints of whatever else the stage turned out to read.
     """
     targets = [node for node in nodes_in(outputs) if isinstance(node, File)]
     sources = [*nodes_in(inputs), *also_reads]
@@ -72,6 +73,7 @@ def stage(
         settings=describe_settings,
         discovered=outputs.get("discovered"),
         always=always,
+        ask=ask,
     )
     for target in targets:
         target.attributes.ptekiln_action = action

@@ -52,6 +52,10 @@ class StageLine:
         self._started = self._last_printed = time.monotonic()
         self._step = "starting"
 
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
     def progress(self, step: str) -> None:
         self._step = step
 
@@ -72,4 +76,4 @@ class StageLine:
         console.print(self._line(f"{first}{f' ({reason})' if reason else ''}{newline}{rest}"))
 
     def _line(self, note: str) -> str:
-        return f"{console.heading(self._label, self._subject)}  {time.monotonic() - self._started:5.1f} s  {note}"
+        return f"{console.heading(self._label, self._subject)}  {self.seconds:5.1f} s  {note}"
