@@ -1,5 +1,6 @@
 """Check the DSL's arguments at the call, and turn names into nodes."""
 
+import contextlib
 import hashlib
 import math
 import os
@@ -15,6 +16,7 @@ from SCons.Node.FS import File
 from ptekiln.errors import KilnError
 from ptekiln.files import PACKAGE, short_path
 from ptekiln.rules.stage import graph
+from ptekiln.rules.workspace import Workspace, require_build_folder
 
 PathLike: TypeAlias = str | Path | Node
 Record = TypeVar("Record")
@@ -37,6 +39,20 @@ def seconds(variable: str, value: float | str) -> float:
     if not 0 < number <= 1e6:
         raise KilnError(f"{variable} cannot be '{value}'", "give a number of seconds above 0, and at most 1,000,000")
     return number
+
+
+def whole_number(variable: str, value: object, limit: int) -> int:
+    text = re.sub(r"(?<=\d)[,_](?=\d{3})", "", str(int(value) if isinstance(value, bool) else value).strip())
+    if not (re.fullmatch(r"[0-9]{1,20}", text) and int(text) <= limit):
+        raise KilnError(f"{variable} cannot be '{value}'", f"give a whole number from 0 to {limit:,}")
+    return int(text)
+
+
+def tolerance(variable: str, value: float | str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= (number := float(value)) < math.inf:
+            return number
+    raise KilnError(f"{variable} cannot be '{value}'", "give a number that is not negative, such as 0.01")
 
 
 def record(builder: str, value: object, kind: type[Record], maker: str) -> Record:
@@ -97,6 +113,12 @@ def folder(variable: str, name: PathLike) -> Path:
     if not (path := location(name)).is_dir():
         raise KilnError(f"{variable}: there is no folder {short_path(path)}")
     return path
+
+
+def local_workspace(build_dir: PathLike) -> Workspace:
+    """For stages that belong to no model."""
+    require_build_folder(root := location(build_dir, is_source=False))
+    return Workspace(graph().fs.Dir(str(root)), None, False)
 
 
 def shipped(*parts: str) -> File:

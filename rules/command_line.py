@@ -14,12 +14,13 @@ from ptekiln.console import console
 from ptekiln.errors import KilnError, choose
 from ptekiln.execution.fvp_models import builtin_board_for
 from ptekiln.firmware.board import HOST
+from ptekiln.firmware.protocol import MAX_ITERATIONS
 from ptekiln.rules import arguments, tensors
 from ptekiln.rules.action import is_building
 from ptekiln.rules.firmware import declare_firmware
 from ptekiln.rules.model import declare_model
 from ptekiln.rules.program import declare_program
-from ptekiln.rules.run import EXECUTORS
+from ptekiln.rules.run import EXECUTORS, IGNORED
 from ptekiln.rules.signatures import keep_signatures_in
 from ptekiln.rules.stage import actions_behind
 from ptekiln.rules.variables import VARIABLES, help_text, read_variables
@@ -65,7 +66,8 @@ def command_line() -> Iterator[CommandLine]:
         if values.get("worker", "").lower() == "stop":
             _stop_worker()
         watching = arguments.boolean("watch", values.get("watch", "0")) and is_building()
-        values.setdefault("run", "1" if watching else "0")
+        is_timed = arguments.whole_number("benchmark", values.get("benchmark", "0"), MAX_ITERATIONS)
+        values.setdefault("run", "1" if watching or is_timed else "0")
         build_dir = _typed(values.get("build_dir", VARIABLES["build_dir"].default))
         output, summary = (_typed(values[name]) if name in values else None for name in ("output", "summary"))
         yield CommandLine(_requests(values, build_dir), output, summary)
@@ -132,6 +134,8 @@ def _firmware_keywords(values: dict[str, str], target: Target | HostTarget, *, r
         _keywords(values, declare_firmware),
         choose("executor", values.get("executor", "qemu"), EXECUTORS),
     )
+    if runs:  # the run asks for its iterations. Without one, the image itself must
+        keywords.pop("benchmark", None)
     if isinstance(target, HostTarget):
         return {name: value for name, value in keywords.items() if name not in _FOR_NPUS} if runs else None
     return {"board": {"fvp": builtin_board_for(target), HOST: HOST}.get(executor)} | keywords
@@ -165,19 +169,25 @@ def _keyword(variable: str, value: str) -> object:
 
 
 def _run_keywords(values: dict[str, str], builds: int) -> dict[str, object] | None:
-    run: dict[str, object] = {"executor": values.get("executor")}
+    plain = ("executor", "remote", "output_max_element_count", "atol", "rtol", "benchmark")
+    run: dict[str, object] = {name: values[name] for name in plain if name in values}
     if "timeout" in values:
         run["timeout"] = arguments.seconds("timeout", values["timeout"])
-    if "input" in values:
-        run["input"] = tensors.from_command_line(_split(values["input"]), _typed)
+    for name in values.keys() & {"input", "expected_output"}:
+        items = tensors.from_command_line(_split(values[name]), _typed)
+        run[name] = [IGNORED if isinstance(item, Path) and item.name.lower() == IGNORED else item for item in items]
+    if "expected_output" not in values:
+        _warn_of_idle(values, ("atol", "rtol"), "without expected_output")
     if "outputs" in values:
-        items = [item.strip() for item in values["outputs"].split(",")]
-        if builds > 1 and any(item.startswith("@") for item in items):
+        routes = [item.strip() for item in values["outputs"].split(",")]
+        if builds > 1 and any(item.startswith("@") for item in routes):
             raise KilnError(f"each of the {builds} runs would overwrite the same file", "append with +, or run one")
-        run["outputs"] = [item[0] + str(_typed(item[1:])) if item.startswith(("@", "+")) else item for item in items]
+        run["outputs"] = [item[0] + str(_typed(item[1:])) if item.startswith(("@", "+")) else item for item in routes]
     if arguments.boolean("run", values["run"]):
         return run
-    _warn_of_idle(values, ("input", "outputs"), "without run=1")
+    if "expected_output" in values:  # to exit with 0 would look like a match
+        raise KilnError("expected_output is compared with a run's outputs", "add run=1")
+    _warn_of_idle(values, ("input", "outputs", "remote"), "without run=1")
     return None
 
 

@@ -5,19 +5,20 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from SCons.Node.FS import Dir, File
 
 from ptekiln.errors import KilnError, choose
 from ptekiln.files import PACKAGE, package_folder, short_path
-from ptekiln.firmware.board import HOST, Board, Region
+from ptekiln.firmware.board import HOST, Board
 from ptekiln.firmware.probe import probe, probe_cxx
 from ptekiln.freshness.cache import Cache
 from ptekiln.programs import CXX_COMPILERS, DEFAULT_TOOLCHAIN, HOST_COMPILER, Compiler
 from ptekiln.rules import arguments
 from ptekiln.rules.arguments import PathLike
-from ptekiln.rules.stage import graph, stage
+from ptekiln.rules.cmake_project import cmake_node
+from ptekiln.rules.stage import graph
 from ptekiln.rules.workspace import Workspace
 
 BUILD_TYPES = ("Release", "Debug", "RelWithDebInfo", "UndefinedSanitizer", "AddressSanitizer")
@@ -74,29 +75,30 @@ def find_executorch(runtime: str, prefix: PathLike | None, board: Board | None) 
     return folder
 
 
-def declare_link(
-    compilation: Compilation,
-    subject: str,
-    parts: Sequence[File],
-    regions: Sequence[Region],
-    folder: Dir,
-    *,
-    shared: bool,
-) -> list[File]:
-    """Returns the ELF, its map and the bytes used in each region. Models can share one that holds none of them."""
+class Linked(NamedTuple):
+    elf: File
+    map: File
+    memory: File  # the bytes that it takes
+    hex: File | None  # none for the host, nor the rest
+    listing: File | None
+    bin: Dir | None
+
+
+def declare_link(compilation: Compilation, subject: str, parts: Sequence[File], folder: Dir, *, shared: bool) -> Linked:
+    """Models can share an image that holds none of them."""
     # SCons builds inputs in order. The library comes last, so that a model that does not fit compiles nothing.
     inputs = {"parts": [*parts, _runtime_library(compilation)]}
-    workspace, folder = compilation.workspace, compilation.folder_in(folder)
-    linked = workspace.root.Dir("linked")
+    workspace, folder, board = compilation.workspace, compilation.folder_in(folder), compilation.board
+    cache = workspace.root.Dir("linked")
     if shared and not workspace.cache:
-        compilation = replace(compilation, workspace=replace(workspace, cache=Cache(Path(linked.abspath))))
-    names = {"elf": "firmware.elf", "link_map": "firmware.map", "memory": "memory.json"}
-    outputs = {argument: folder.File(name) for argument, name in names.items()}
-    targets = _compile(
-        compilation, subject, "link_firmware", "runner", inputs, {"regions": tuple(regions)}, {}, outputs
-    )
-    graph().Clean(targets, linked)
-    return targets
+        compilation = replace(compilation, workspace=replace(workspace, cache=Cache(Path(cache.abspath))))
+    elf, link_map, hex_file, listing = (folder.File(f"firmware.{suffix}") for suffix in ("elf", "map", "hex", "lst"))
+    memory, binaries = folder.File("memory.json"), folder.Dir("bin")
+    outputs: dict[str, object] = {"elf": elf, "link_map": link_map, "memory": memory}
+    outputs |= {"conversions": [hex_file, listing], "binaries": binaries} if board else {}
+    targets = _compile(compilation, subject, "link_firmware", "runner", inputs, {"board": board}, {}, outputs)
+    graph().Clean(targets, cache)
+    return Linked(elf, link_map, memory, *([hex_file, listing, binaries] if board else [None, None, None]))
 
 
 def _runtime_library(compilation: Compilation) -> File:
@@ -104,8 +106,10 @@ def _runtime_library(compilation: Compilation) -> File:
     board, peripherals = compilation.board, {}
     if board:
         numbers = {"KILN_UART_BASE": board.uart_base, "KILN_NPU_BASE": board.npu_base, "KILN_NPU_IRQ": board.npu_irq}
-        peripherals = {name: hex(number) for name, number in numbers.items()}
-    name, choices = board.cpu if board else HOST, list(filter(None, [peripherals, compilation.shadow_offset]))
+        peripherals = {name: hex(number) for name, number in numbers.items() if number is not None}
+    name = board.cpu if board else HOST
+    choices: list[object] = list(filter(None, [peripherals, compilation.shadow_offset]))
+    choices += [board.float_abi] if board and board.float_abi else []
     folder = compilation.folder_in(compilation.workspace.root.Dir("runtime").Dir(arguments.variant(name, choices)))
     outputs = {"library": folder.File("libkiln.a")}
     (library,) = _compile(compilation, f"runtime {name}", "build_runtime", ".", {}, {}, peripherals, outputs)
@@ -120,32 +124,34 @@ def _compile(
     inputs: Mapping[str, Any],
     settings: Mapping[str, Any],
     definitions: Mapping[str, str],
-    outputs: Mapping[str, File],
+    outputs: Mapping[str, object],
 ) -> list[File]:
     compiler, board = compilation.compiler, compilation.board
     path = compiler.find(compilation.scratch_dir)
     probed = functools.partial(probe, compiler, path)
     cxx = CXX_COMPILERS[compiler.name]
     cxx_path = cxx.find(compilation.scratch_dir) if compilation.executorch else None
-    tools = {
-        "project": arguments.shipped("runner_src", project, "CMakeLists.txt"),
-        "toolchain": arguments.shipped("toolchains", f"{compiler.name}.cmake") if board else None,
+    compilers = {
         "compiler": graph().fs.File(str(path)),
         "cxx_compiler": graph().fs.File(str(cxx_path)) if cxx_path else None,
     }
     machine = {"KILN_CPU": board.cpu} if board else {}
+    if board and board.float_abi:
+        machine["KILN_FLOAT_ABI"] = board.float_abi
     if compilation.shadow_offset is not None:
         machine["KILN_SHADOW_OFFSET"] = hex(compilation.shadow_offset)
     if compilation.executorch:
         machine["KILN_EXECUTORCH"] = str(compilation.executorch)
     installed = _installed_files(compilation.executorch) if board and compilation.executorch else []
-    targets = stage(
+    return cmake_node(
         compilation.workspace,
         "FIRMWARE",
         subject,
-        f"firmware.cmake:{function}",
-        inputs={**inputs, **tools},
-        also_reads=[*_shipped_sources(), *installed],
+        f"runner_build:{function}",
+        arguments.shipped("runner_src", project, "CMakeLists.txt"),
+        arguments.shipped("toolchains", f"{compiler.name}.cmake") if board else None,
+        [*_shipped_sources(), *installed],
+        inputs={**inputs, **compilers},
         settings={
             **settings,
             "build_type": compilation.build_type,
@@ -154,11 +160,9 @@ def _compile(
         },
         untracked={"launcher": compilation.launcher, "probe": probed},
         outputs=outputs,
-        packages=["cmake", "ninja", *["executorch"] * bool(cxx_path)],
+        packages=["executorch"] * bool(cxx_path),
         versions={"the compiler": lambda: probed().fingerprint + (probe_cxx(cxx, cxx_path) if cxx_path else "")},
     )
-    graph().Clean(targets, targets[0].dir.Dir("cmake"))
-    return targets
 
 
 @functools.cache

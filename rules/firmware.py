@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from SCons.Node.FS import File
+from SCons.Node.FS import Dir, File
 
 from ptekiln.console import console
 from ptekiln.errors import KilnError, choose
-from ptekiln.firmware.board import DEFAULT_BOARD, HOST, Board, builtin_board, read_board
+from ptekiln.firmware.board import DEFAULT_BOARD, HOST, Board
 from ptekiln.firmware.build_flags import BuildFlags, Tolerance, parse_build_flags
 from ptekiln.firmware.layout import EMBEDDED, Layout, lay_out, parse_placement
+from ptekiln.firmware.protocol import MAX_ITERATIONS
 from ptekiln.programs import DEFAULT_TOOLCHAIN, HOST_COMPILER, TOOLCHAINS
 from ptekiln.rules import arguments
 from ptekiln.rules.arguments import PathLike
+from ptekiln.rules.boards import find_board, with_npu
 from ptekiln.rules.compilation import BUILD_TYPES, RUNTIMES, Compilation, declare_link, find_executorch, find_launcher
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.program import Program
@@ -31,12 +33,16 @@ class Firmware(Nodes):
     loaded: File | None  # otherwise, the file to load beside it
     elf: File
     map: File
+    hex: File | None  # none for the host, nor the next two
+    listing: File | None
+    bin: Dir | None
     _board: Board | None  # none for the host, and no layout either
     _layout: Layout | None
     _tolerance: Tolerance
     _scratch_dir: Path | None
     _facts: File
     _memory: File
+    _iterations: int
 
     def main_files(self) -> list[File]:
         return [self.elf]
@@ -57,13 +63,14 @@ def declare_firmware(
     build_type: str = BUILD_TYPES[0],
     extra_build_flags: str | Sequence[str] = (),
     launcher: str | None = None,
+    benchmark: int | str = 0,
 ) -> Firmware:
     program = arguments.record("Firmware", program, Program, "Pte")
     build_type, address = choose("build_type", build_type, BUILD_TYPES), parse_placement(pte_placement)
     compiler, flags = TOOLCHAINS[choose("toolchain", toolchain, TOOLCHAINS)], parse_build_flags(extra_build_flags)
     tools_folder = arguments.folder("scratch_dir", scratch_dir) if scratch_dir else None
     operators = tuple(sorted({str(name).strip() for name in arguments.listed(select_ops_list)}))
-    own_kernels = _kernel_files(kernels)
+    own_kernels, iterations = kernel_files(kernels), arguments.whole_number("benchmark", benchmark, MAX_ITERATIONS)
     hardware, board_file, board_choices = _find_board(board, program)
     executorch = find_executorch(runtime, executorch_prefix, hardware)
     if executorch and own_kernels:
@@ -91,6 +98,7 @@ def declare_firmware(
 
     choices = [*board_choices, *operators, *own_kernels, *flags.pool_sizes.items(), *[RUNTIMES[1]] * bool(executorch)]
     choices += filter(None, [address, compilation.shadow_offset, flags.tolerance != Tolerance() and flags.tolerance])
+    choices += [f"benchmark={iterations}"] * bool(iterations and layout)
     folder = program._runnable.dir.Dir(arguments.variant(hardware.name if hardware else HOST, choices))
     embedded = _embed(program) if layout and not layout.room else []
     names = (*_GENERATED, *["kernels.cpp"] * bool(executorch)) if layout else ("kernel_table.c",)
@@ -98,17 +106,27 @@ def declare_firmware(
     _generate(
         program,
         board_file,
-        inputs={"kernel_sources": own_kernels, "templates": _templates(*names)},
+        inputs={"kernel_sources": own_kernels, "templates": templates(*names)},
         settings={"runtime": RUNTIMES[bool(executorch)], "extra_operators": operators}
-        | _board_settings(program, hardware, layout, flags),
+        | _board_settings(program, hardware, layout, flags, iterations),
         outputs={"sources": sources, "facts": facts},
     )
     parts = [*embedded, *[program._runnable] * bool(embedded), *sources, *own_kernels]
-    regions = hardware.regions if hardware else ()
-    elf, link_map, memory = declare_link(compilation, program._subject, parts, regions, folder, shared=not embedded)
+    linked = declare_link(compilation, program._subject, parts, folder, shared=not embedded)
     header, loaded = (embedded[0], None) if embedded else (None, program._runnable)
+    images = (linked.elf, linked.map, linked.hex, linked.listing, linked.bin)
     return Firmware(
-        program, header, loaded, elf, link_map, hardware, layout, flags.tolerance, tools_folder, facts, memory
+        program,
+        header,
+        loaded,
+        *images,
+        hardware,
+        layout,
+        flags.tolerance,
+        tools_folder,
+        facts,
+        linked.memory,
+        iterations,
     )
 
 
@@ -123,19 +141,15 @@ def _find_board(given: PathLike | None, program: Program) -> tuple[Board | None,
         return None, None, []
     if not program._vela:
         raise KilnError(f"a program for {program.target} runs on the host, and not on a board", "leave board out")
-    is_builtin = isinstance(board, str) and arguments.is_bare_name(board)
-    file = arguments.settings_file("board", builtin_board(str(board)) if is_builtin else board, [".toml"])
-    return (
-        read_board(Path(file.abspath), arguments.plain_name(Path(file.name).stem)),
-        file,
-        [] if is_builtin else [file],
-    )
+    found = find_board(board)
+    with_npu(found.board, program.target)
+    return found
 
 
-def _kernel_files(given: PathLike | Sequence[PathLike] | None) -> list[File]:
+def kernel_files(given: PathLike | Sequence[PathLike] | None, generated: Sequence[str] = _GENERATED) -> list[File]:
     """They are compiled beside the generated sources, in one folder."""
     found = [arguments.source_file("kernels", name, [".c", ".h"]) for name in arguments.listed(given)]
-    taken = {*_GENERATED, "model.h"}
+    taken = {*generated, "model.h"}
     for file in found:
         if file.name in taken or set(file.name) & set(';"\\|#$'):
             raise KilnError(f"kernels: the name {file.name} is taken, or CMake cannot take it", "rename the file")
@@ -150,7 +164,7 @@ def _embed(program: Program) -> list[File]:
         "EMBED",
         program._subject,
         "firmware.codegen:embed",
-        inputs={"program": program._runnable, "needs": program._needs, "templates": _templates("model.h", "model.S")},
+        inputs={"program": program._runnable, "needs": program._needs, "templates": templates("model.h", "model.S")},
         settings={"name": program.model.name, "target": program.target},
         outputs={"header": folder.File("model.h"), "assembly": folder.File("model.S")},
     )
@@ -158,7 +172,9 @@ def _embed(program: Program) -> list[File]:
     return embedded
 
 
-def _board_settings(program: Program, board: Board | None, layout: Layout | None, flags: BuildFlags) -> dict[str, Any]:
+def _board_settings(
+    program: Program, board: Board | None, layout: Layout | None, flags: BuildFlags, iterations: int
+) -> dict[str, Any]:
     if not (layout and program._vela):
         return {}
     return {
@@ -168,6 +184,7 @@ def _board_settings(program: Program, board: Board | None, layout: Layout | None
         "timings": program._vela.timings,
         "pool_sizes": flags.pool_sizes,
         "tolerance": flags.tolerance,
+        "iterations": iterations,
     }
 
 
@@ -190,5 +207,5 @@ def _generate(
     graph().Requires(generated, program._gates)
 
 
-def _templates(*names: str) -> list[File]:
+def templates(*names: str) -> list[File]:
     return [arguments.shipped("runner_src", "templates", f"{name}.j2") for name in names]

@@ -11,6 +11,10 @@ class Nodes(UserList[File]):
     def main_files(self) -> list[File]:
         raise NotImplementedError
 
+    def __semi_deepcopy__(self) -> "Nodes":
+        """For `Append` and `Clone`, which would otherwise construct one from a list."""
+        return self
+
     @property
     def data(self) -> list[File]:  # type: ignore[override]
         return self.main_files()

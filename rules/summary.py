@@ -13,6 +13,7 @@ from ptekiln import files, table
 from ptekiln.console import console
 from ptekiln.errors import KilnError, describe_os_error
 from ptekiln.firmware.board import HOST
+from ptekiln.firmware.footprint import read_footprint
 from ptekiln.firmware.layout import EMBEDDED
 from ptekiln.program import estimates
 from ptekiln.program.fallback import read_fallbacks
@@ -60,6 +61,7 @@ def _describe(program: Program, firmware: Firmware | None, run: Run | None) -> d
     artifacts = {"pte": program.pte, "bpte": program.bpte, "vela_tables": program.vela_tables}
     if firmware and firmware._board:
         artifacts |= {"header": firmware.header, "elf": firmware.elf, "map": firmware.map}
+        artifacts |= {"hex": firmware.hex, "listing": firmware.listing}
     build: dict[str, Any] = {
         "model": program.model.name,
         "target": program.target,
@@ -71,6 +73,8 @@ def _describe(program: Program, firmware: Firmware | None, run: Run | None) -> d
     if (tosa := program._lowered.tosa) and _current(program._lowered.program):
         partitions = sorted(Path(tosa.abspath).glob("*.tosa"), key=lambda p: (len(p.name), p.name))
         build["artifacts"]["tosa"] = [_shown(partition) for partition in partitions]
+    if firmware and firmware.bin and _current(firmware.map):
+        build["artifacts"]["bin"] = [_shown(path) for path in sorted(Path(firmware.bin.abspath).glob("*.bin"))]
     build |= _describe_program(program) | (_describe_firmware(firmware) if firmware else {})
     if run and "RUN" in build["stages_run"]:
         build["run"] = _describe_run(run)
@@ -101,10 +105,7 @@ def _describe_firmware(firmware: Firmware) -> dict[str, Any]:
     board, layout = firmware._board, firmware._layout
     if not (board and layout and (memory := _current(firmware._memory)) and (facts := _current(firmware._facts))):
         return {}
-    linked, spare = files.read_json(memory), files.read_json(facts)["spare"]
-    regions = (region for region in board.regions if region.name in layout.homes.values())
-    return {
-        "memory": {r.name: {"used": linked[r.name] - spare[r.name], "size": r.size} for r in regions},
+    return read_footprint(board, layout, memory, facts) | {
         "pte_placement": f"{layout.room.origin:#010x}" if layout.room else EMBEDDED,
         "stand_ins": list(layout.notes),
     }
@@ -116,7 +117,10 @@ def _describe_run(run: Run) -> dict[str, Any]:
     verdict, outputs, log = (Path(node.abspath) for node in (run.verdict, run.outputs, run.log))
     if not ((action := action_of(run.verdict)) and action.outcome and verdict.exists()):
         return failed
-    kept = {name: _shown(path) for name, path in {"outputs": outputs, "log": log}.items() if path.exists()}
+    paths = {"outputs": outputs, "log": log} | (
+        {"benchmark_json": Path(run.benchmark.abspath)} if run.benchmark else {}
+    )
+    kept = {name: _shown(path) for name, path in paths.items() if path.exists()}
     return dict(files.read_json(verdict)) | kept
 
 

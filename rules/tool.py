@@ -10,6 +10,8 @@ import SCons.Errors
 
 from ptekiln.errors import KilnError, choose
 from ptekiln.files import short_path
+from ptekiln.rules.cmake_project import declare_cmake_project
+from ptekiln.rules.elf import declare_elf_check
 from ptekiln.rules.firmware import declare_firmware
 from ptekiln.rules.model import declare_model
 from ptekiln.rules.output import declare_output
@@ -22,6 +24,8 @@ _METHODS: dict[str, Callable[..., object]] = {
     "Pte": declare_program,
     "Firmware": declare_firmware,
     "Run": declare_run,
+    "CMakeProject": declare_cmake_project,
+    "CheckElf": declare_elf_check,
     "Output": declare_output,
     "Summary": declare_summary,
 }

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ptekiln.errors import KilnError, choose
+from ptekiln.execution.remote_address import VARIABLE as REMOTE_VARIABLE
 from ptekiln.firmware.board import DEFAULT_BOARD
 from ptekiln.firmware.layout import EMBEDDED
 from ptekiln.model_forms import builtin_models
@@ -11,7 +12,7 @@ from ptekiln.programs import DEFAULT_TOOLCHAIN, TOOLCHAINS
 from ptekiln.rules.compilation import BUILD_TYPES, RUNTIMES
 from ptekiln.rules.lowering import IO_TYPES, LAYOUTS
 from ptekiln.rules.program import FALLBACKS
-from ptekiln.rules.run import EXECUTORS
+from ptekiln.rules.run import EXECUTORS, EXPECTED_WITHIN, IGNORED, PRINTED_ELEMENTS
 from ptekiln.run_sh import export_script_variables
 from ptekiln.target import ARM_CONFIG, DEFAULT_TARGET, HOST_TARGETS, TARGETS
 
@@ -70,8 +71,14 @@ VARIABLES = {
     "build_type": Variable(BUILD_TYPES[0], f"One of: {', '.join(BUILD_TYPES)}"),
     "launcher": Variable("none", "A program to compile through, such as ccache"),
     "executor": Variable("qemu, or host for TOSA and vgf", f"One of: {', '.join(EXECUTORS)}"),
+    "remote": Variable(f"${REMOTE_VARIABLE}", "HOST:PORT of the GDB server, for executor=gdb"),
     "input": Variable("the example inputs", "A .npy file for each input of the run, or one .npz"),
     "outputs": Variable("a short form", "For each output: - prints, @FILE writes, +FILE appends (.npy, .bin)"),
+    "output_max_element_count": Variable(str(PRINTED_ELEMENTS), "How many values of each output to print"),
+    "expected_output": Variable("none", f"For each output, a tensor as input takes it, or {IGNORED}"),
+    "atol": Variable(f"{EXPECTED_WITHIN.atol:g}", "How far a value may be from the expected one"),
+    "rtol": Variable(f"{EXPECTED_WITHIN.rtol:g}", "And how much further, as a share of the expected one"),
+    "benchmark": Variable("0", "Run, and time this many iterations after a warm-up"),
     "timeout": Variable("120 for each sample, or 600 on an FVP", "Seconds that a run may take"),
     "build_dir": Variable("build", "Where everything is built"),
     "output": Variable("none", "A folder that also gets the final artifacts"),
@@ -83,8 +90,7 @@ VARIABLES = {
 
 # Their names are kept for later versions. To ignore one would be to build something other than what was asked for.
 _RESERVED = """
-    atol benchmark configs etdump expected_output model_explorer output_max_element_count perf_overlay remote report
-    rtol scheduler tune visualize_pte visualize_tosa
+    configs etdump model_explorer perf_overlay report scheduler tune visualize_pte visualize_tosa
 """.split()  # noqa: SIM905
 
 

@@ -31,24 +31,26 @@ if(KILN_CPU)
   target_sources(kiln PRIVATE
     driver/ethosu_counters.c
     driver/ethosu_driver.c
+    platform/clock.c
+    platform/console.c
     platform/fault.c
     platform/npu.c
     platform/startup.c
     platform/timing_adapter.c
-    platform/uart.c
   )
   target_compile_definitions(kiln PRIVATE
-    KILN_UART_BASE=${KILN_UART_BASE}u KILN_NPU_BASE=${KILN_NPU_BASE}u KILN_NPU_IRQ=${KILN_NPU_IRQ}
+    KILN_NPU_BASE=${KILN_NPU_BASE}u KILN_NPU_IRQ=${KILN_NPU_IRQ}
+    $<$<BOOL:${KILN_UART_BASE}>:KILN_UART_BASE=${KILN_UART_BASE}u>
   )
 else()
-  target_sources(kiln PRIVATE host/main.c host/remote.c)
+  target_sources(kiln PRIVATE host/clock.c host/main.c host/remote.c)
 endif()
 
 if(KILN_CPU AND CMAKE_BUILD_TYPE MATCHES "^(Address|Undefined)Sanitizer$")
   string(TOLOWER "sanitizers/${CMAKE_MATCH_1}.c" sanitizer)
   target_sources(kiln PRIVATE ${sanitizer})
   # A check must not check itself, and neither must the console that it reports on.
-  set_source_files_properties(${sanitizer} platform/uart.c runner/print.c PROPERTIES COMPILE_OPTIONS
+  set_source_files_properties(${sanitizer} platform/console.c runner/print.c PROPERTIES COMPILE_OPTIONS
     "--param=asan-instrument-reads=0;--param=asan-instrument-writes=0;--param=asan-stack=0;--param=asan-globals=0"
   )
 endif()

@@ -48,7 +48,8 @@ class Result:
     def products(self, index=0):
         """Every artifact's bytes."""
         paths = dict(self.builds[index]["artifacts"])
-        paths |= {f"tosa{number}": path for number, path in enumerate(paths.pop("tosa", []))}
+        for name in [name for name, path in paths.items() if isinstance(path, list)]:
+            paths |= {f"{name}{number}": path for number, path in enumerate(paths.pop(name))}
         return {name: (self.folder / path).read_bytes() for name, path in paths.items()}
 
     def line(self, label):

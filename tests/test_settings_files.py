@@ -49,15 +49,21 @@ def test_a_board_as_editors_save_it(tmp_path, save):
         ("0x3100_0000", "0x3100_0004", "a multiple of 16"),
         ("0x3100_0000", "0x3007_0000", "dtcm ends at 0x30080000, inside sram"),
         ('"256 MiB"', '"4096 MiB"', "ddr ends past 4 GiB"),
-        ('["scratch"]', '["scratch", "arena"]', "exactly one region must hold 'arena'"),
+        ('"model", ', '"model", "stack", ', "exactly one region must hold 'stack', and dtcm and ddr do"),
+        ('["code"]', '[\n  "code",\n  "dta",\n]', "did you mean 'data'"),
+        ("0x4810_2000", "0x2100_0000", "npu.base is 0x21000000, which lies in the memory sram"),
+        ("irq = 56", 'irq = 56, target = "ethos-u55-129"', "did you mean 'ethos-u55-128'"),
+        ("0x4810_3200", "0x4810_3201", "each a multiple of 4"),
+        ("secure_bit = 0x1", "secure_bit = 0x3", "it must be one bit"),
         (', npu_port = "axi0"', "", "sram holds 'scratch', which the NPU must reach"),
         ("itcm =", '"it cm" =', "may hold only letters"),
         ("[regions]", "[regions", r"at line \d+"),
     ],
 )
 def test_a_bad_board(tmp_path, old, new, message):
-    (tmp_path / "b.toml").write_text(BOARD.replace(old, new))
-    with pytest.raises(KilnError, match=rf"b\.toml: .*{message}"):
+    (tmp_path / "b.toml").write_text(BOARD.replace(old, new, 1))
+    line = BOARD[: BOARD.index(old)].count("\n") + 1
+    with pytest.raises(KilnError, match=rf"b\.toml:{line}: .*{message}"):
         read_board(tmp_path / "b.toml", "b")
 
 

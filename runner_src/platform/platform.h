@@ -22,6 +22,9 @@ void kiln_set_timing_adapter(uintptr_t base, const kiln_bus_timing *timing);
 
 void kiln_console_init(void);
 
+/* A debugger stops here to read kiln_console, and any outputs that its text points to. */
+void kiln_console_flush(void);
+
 /* Prints the status and the byte that ends a simulation, then sleeps. */
 void kiln_exit(int status) __attribute__((noreturn));
 
@@ -32,6 +35,7 @@ void kiln_npu_report(void);
 /* For the vector table. */
 void kiln_reset_handler(void);
 void kiln_fault_handler(void);
+void kiln_tick_handler(void);
 void kiln_npu_handler(void);
 
 #endif

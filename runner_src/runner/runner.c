@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runner/bundle.h"
+#include "runner/clock.h"
 #include "runner/print.h"
 #include "runtime/call.h"
 #include "runtime/copy.h"
@@ -30,7 +31,18 @@ static void print_error(const kiln_method *method) {
     kiln_print("\n");
 }
 
-static bool call(session *s) {
+/* `iteration` counts from 1, and is 0 for an execution that is not timed. */
+static bool execute(session *s, uint32_t iteration) {
+    if (!iteration) {
+        return kiln_execute(&s->method);
+    }
+    const uint64_t start = kiln_clock();
+    const bool executed = kiln_execute(&s->method);
+    kiln_print("I iteration %u: %U ticks\n", iteration, kiln_clock() - start);
+    return executed;
+}
+
+static bool call(session *s, uint32_t iteration) {
     kiln_method *method = &s->method;
     kiln_tensor tensor;
     for (uint32_t index = 0; !s->calls_made && index < kiln_input_count(method); ++index) {
@@ -40,7 +52,7 @@ static bool call(session *s) {
         }
     }
     kiln_print("I call %u\n", s->calls_made++);
-    if (method->error || !kiln_execute(method)) {
+    if (method->error || !execute(s, iteration)) {
         return false;
     }
     for (uint32_t index = 0; index < kiln_output_count(method) && kiln_output(method, index, &tensor); ++index) {
@@ -51,6 +63,9 @@ static bool call(session *s) {
         }
         kiln_print("\n");
     }
+    if (s->runner->pause) {
+        s->runner->pause();
+    }
     return !method->error;
 }
 
@@ -58,7 +73,7 @@ static bool call(session *s) {
 static bool run_test_cases(session *s) {
     bool all_passed = true;
     for (uint32_t index = 0; index < s->bundle.cases.count; ++index) {
-        if (!kiln_bundle_set_inputs(&s->bundle, index, &s->method) || !call(s)) {
+        if (!kiln_bundle_set_inputs(&s->bundle, index, &s->method) || !call(s, 0)) {
             return false;
         }
         const bool passed = kiln_bundle_verify(&s->bundle, index, &s->method, s->runner->atol, s->runner->rtol);
@@ -85,12 +100,26 @@ static bool set_inputs(session *s, const uint8_t **next) {
     return !method->error;
 }
 
+/* One warm-up, and all iterations but the last, which is the first call. Each gets its inputs and its state afresh. */
+static bool rehearse(session *s, const uint8_t *inputs) {
+    for (uint32_t iteration = 0; iteration < s->request.iterations; ++iteration) {
+        const uint8_t *next = inputs;
+        if (!set_inputs(s, &next) || !execute(s, iteration) || !kiln_reset_state(&s->method)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool run_requested_calls(session *s, const uint8_t *inputs) {
     if (s->calls_made && s->request.calls) {
         kiln_reset_state(&s->method); /* the test cases have changed it */
     }
+    if (s->request.calls && !rehearse(s, inputs)) {
+        return false;
+    }
     for (uint32_t index = 0; index < s->request.calls; ++index) {
-        if (!set_inputs(s, &inputs) || !call(s)) {
+        if (!set_inputs(s, &inputs) || !call(s, index ? 0 : s->request.iterations)) {
             return false;
         }
     }
@@ -111,24 +140,33 @@ static bool load(session *s) {
            kiln_load(&s->method, &config);
 }
 
+/* Returns where its inputs begin, or null if there is no request. */
+static const uint8_t *read_request(session *s) {
+    const uint8_t *request = s->runner->request;
+    const bool is_benchmark = memcmp(request, KILN_BENCHMARK_MAGIC, sizeof s->request.magic) == 0;
+    if (!is_benchmark && memcmp(request, KILN_REQUEST_MAGIC, sizeof s->request.magic) != 0) {
+        s->request = (kiln_request){.print_outputs = true, .iterations = s->runner->iterations};
+        return NULL;
+    }
+    const size_t size = is_benchmark ? sizeof s->request : offsetof(kiln_request, iterations);
+    memcpy(&s->request, request, size);
+    return request + size;
+}
+
 int kiln_run(const kiln_runner *runner) {
     session s = {.runner = runner};
-    memcpy(&s.request, runner->request, sizeof s.request);
-    const bool has_request = memcmp(s.request.magic, KILN_REQUEST_MAGIC, sizeof s.request.magic) == 0;
-    if (!has_request) {
-        s.request = (kiln_request){.print_outputs = true};
-    }
+    const uint8_t *inputs = read_request(&s);
     if (!load(&s)) {
         kiln_print("E load: ");
         print_error(&s.method);
         return 1;
     }
-    if (!has_request && !s.bundle.cases.count) {
+    if (!inputs && (!s.bundle.cases.count || s.request.iterations)) {
         kiln_print("I no inputs were loaded, so they are zeros\n");
         s.request.calls = 1;
     }
-    const bool passed = (!runner->start_npu || runner->start_npu()) && run_test_cases(&s) &&
-                        run_requested_calls(&s, has_request ? runner->request + sizeof s.request : NULL);
+    const bool passed =
+        (!runner->start_npu || runner->start_npu()) && run_test_cases(&s) && run_requested_calls(&s, inputs);
     if (s.method.error) {
         kiln_print("E instruction %u: ", s.method.instruction);
         print_error(&s.method);

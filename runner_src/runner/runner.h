@@ -11,15 +11,19 @@ typedef struct {
     uint32_t calls;
     uint32_t program_size;  /* 0 if the loader does not know it */
     uint32_t print_outputs; /* 0 if the loader reads them from memory */
+    uint32_t iterations;    /* of the first call, timed. Only the second magic has this field */
 } kiln_request;
 
 #define KILN_REQUEST_MAGIC "KILNINP1"
+#define KILN_BENCHMARK_MAGIC "KILNINP2"
 
 typedef struct {
     kiln_config config; /* its program may be a bundle, and its size is only an upper bound */
     const uint8_t *request;
     const uint8_t *request_limit;
-    double atol; /* for a bundle's expected outputs */
+    uint32_t iterations; /* to time if there is no request */
+    void (*pause)(void); /* after each call's report, while its outputs are in memory; may be null */
+    double atol;         /* for a bundle's expected outputs */
     double rtol;
     bool (*start_npu)(void); /* both null if nothing runs on an NPU */
     void (*report_npu)(void);

@@ -36,6 +36,12 @@ def write(path: Path, content: bytes | str) -> None:
         partial.unlink(missing_ok=True)
 
 
+def write_if_changed(path: Path, data: bytes) -> None:
+    """For a file that a tool which goes by dates will read."""
+    if not (path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data):
+        write(path, data)
+
+
 def write_json(path: Path, value: object) -> None:
     write(path, json.dumps(value, indent=1) + "\n")
 

@@ -68,4 +68,11 @@ CXX_COMPILERS = {
     "arm-zephyr-eabi-gcc": Compiler("arm-zephyr-eabi-g++", _CXX_PURPOSE, "install the Zephyr SDK"),
     HOST_COMPILER.name: Compiler("c++", _CXX_PURPOSE, _from_apt("g++", "GCC or Clang")),
 }
+
+
+def binutil(name: str) -> Program:
+    advice = _from_apt("binutils-arm-none-eabi", "the Arm GNU Toolchain")
+    return Program(f"arm-none-eabi-{name}", "convert the firmware", advice)
+
+
 QEMU = Program("qemu-system-arm", "run the firmware", _from_apt("qemu-system-arm", "QEMU 7.2 or newer"))

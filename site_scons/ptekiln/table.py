@@ -34,6 +34,11 @@ def describe_change(before: _Build, after: _Build) -> str:
     )
 
 
+def describe_benchmark(figures: Mapping[str, Any]) -> str:
+    statistics = ", ".join(f"{name} {figures[name]:,.0f}" for name in ("min", "median", "mean", "max"))
+    return f"{statistics} {figures['unit']}; deviation {figures['stddev'] / (figures['mean'] or 1):.1%}"
+
+
 def _rows(build: _Build) -> Iterator[tuple[str, str]]:
     for name, region in build.get("memory", {}).items():
         used, size = region["used"], region["size"]
@@ -56,7 +61,13 @@ def _rows(build: _Build) -> Iterator[tuple[str, str]]:
         yield "cycles", f"{estimate['cycles']:,} on the NPU, {estimate['seconds'] * 1000:,.3f} ms (Vela's estimate)"
         yield "", f"for {build['system_config']}, {build['memory_mode']}"
     if counters := build.get("run", {}).get("counters"):
-        yield "counters", ", ".join(f"{name} {value:,}" for name, value in counters.items()) + " (the FVP's PMU)"
+        yield "counters", ", ".join(f"{name} {value:,}" for name, value in counters.items()) + " (the NPU's PMU)"
+    if peak := build.get("run", {}).get("peak_stack"):
+        yield "stack", f"{format_size(peak)} at its peak"
+    if figures := build.get("run", {}).get("benchmark"):
+        yield "benchmark", describe_benchmark(figures)
+        yield "", f"{count(figures['iterations'], 'iteration')} after a warm-up ({figures['origin']})"
+        yield "", build["run"]["benchmark_json"]
     for reason in build.get("check", {}).get("unchecked", []):
         yield "check", reason
     if reason := build["weights"]["fallback_reason"]:

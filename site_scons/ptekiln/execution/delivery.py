@@ -7,29 +7,29 @@ import numpy as np
 from ptekiln import files
 from ptekiln.arrays import Array, npy_bytes
 from ptekiln.errors import KilnError
-from ptekiln.execution.routes import Route
+from ptekiln.execution.routes import GLIMPSE, Route
 from ptekiln.units import count
 
-_PRINTED_ELEMENTS = 1024
 _GLIMPSED_ELEMENTS = 6
 
 
-def require_route_for_each(routes: Sequence[Route] | None, outputs: int) -> None:
-    if routes is not None and len(routes) > outputs:
+def require_route_for_each(routes: Sequence[Route] | str, outputs: int) -> None:
+    if not isinstance(routes, str) and len(routes) > outputs:
         raise KilnError(
             f"outputs has {count(len(routes), 'item')}, and the model has {count(outputs, 'output')}",
             "give at most one for each",
         )
 
 
-def deliver(outputs: Sequence[Array], routes: Sequence[Route] | None) -> list[str]:
-    """Returns the lines to print. Without routes, that is a glimpse of each output."""
-    if routes is None:
-        return [_format(index, output, _GLIMPSED_ELEMENTS, ".4g") for index, output in enumerate(outputs)]
+def deliver(outputs: Sequence[Array], routes: Sequence[Route] | str, limit: int) -> list[str]:
+    """Returns the lines to print."""
+    if isinstance(routes, str):
+        form = (_GLIMPSED_ELEMENTS, ".4g") if routes == GLIMPSE else (limit, None)
+        return [_format(index, output, *form) for index, output in enumerate(outputs)]
     lines = []
     for index, (output, route) in enumerate(zip(outputs, routes, strict=False)):
         if route.action == "print":
-            lines.append(_format(index, output, _PRINTED_ELEMENTS, None))
+            lines.append(_format(index, output, limit, None))
         elif route.action != "ignore":
             # Appending to a .npy adds a whole record: numpy.load reads one for each call on the open file.
             data = npy_bytes(output) if route.path.suffix.lower() == ".npy" else output.tobytes()

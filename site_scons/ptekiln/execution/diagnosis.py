@@ -30,12 +30,15 @@ _CFSR_BITS = {
     25: "division by zero",
 }
 _CFSR_ADDRESS_IS_VALID = 1 << 15
+_ERROR_PREFIXES = ("E ", "F ", "E:", "F:", "[critical]", "Hard fault")
 _LONGEST_QUOTE = 200
 _MOST_QUOTES = 20
 _BLOCK_TITLES = {"cmd_data": "command stream", "weight_data": "weights"}
 
 
-def require_clean_exit(ending: Ending, image: Image, executor: str, timeout: float) -> None:
+def require_clean_exit(
+    ending: Ending, image: Image, executor: str, timeout: float, *, needs_exit_code: bool = True
+) -> None:
     lines = ending.console.strip().splitlines()
     last_line = f"its last line: {lines[-1][:_LONGEST_QUOTE]}" if lines else "its log is empty"
     if ending.npu_error:
@@ -45,15 +48,19 @@ def require_clean_exit(ending: Ending, image: Image, executor: str, timeout: flo
     if ending.timed_out:
         place = "" if ending.pc is None else f", and was at PC {image.locate(ending.pc)}"
         advice = "if it is only slow, raise timeout="
+        advice += "" if needs_exit_code else "; it must end by a semihosted exit, or with the byte 0x04 on the UART"
         raise KilnError(f"the firmware did not finish within {timeout:g} s{place}", last_line, advice)
     if ending.crash:
         raise KilnError(f"{executor} ended before the firmware did", ending.crash, last_line)
-    if not (status := EXIT.search(ending.console)):
+    printed = EXIT.search(ending.console)
+    status = ending.status or (int(printed[1]) if printed else ending.status)
+    if status is None and (needs_exit_code or not lines):
         raise KilnError("the firmware ended without an exit code", last_line)
-    errors = [line for line in lines if line.startswith(("E ", "F ", "[critical]"))]
-    if errors or int(status[1]):
+    errors = [line for line in lines if line.startswith(_ERROR_PREFIXES)]
+    if errors or status:
         located = (_PC.sub(lambda pc: f"PC {image.locate(int(pc[1], 16))}", line) for line in errors[:_MOST_QUOTES])
-        raise KilnError(f"the firmware failed, with exit code {status[1]}", *located)
+        code = "" if status is None else f", with exit code {status}"
+        raise KilnError(f"the firmware failed{code}", *(located if errors else [last_line]))
 
 
 def describe_damage(loaded: bytes, built: bytes, address: int) -> list[str]:

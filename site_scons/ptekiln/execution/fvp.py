@@ -11,12 +11,13 @@ from pathlib import Path
 from ptekiln.execution.fvp_models import FVPS
 from ptekiln.execution.job import Ending, Job
 from ptekiln.execution.lifetime import die_with_parent
-from ptekiln.firmware.protocol import EXIT, Transcript
+from ptekiln.firmware.protocol import EXIT, Clock, Transcript
 from ptekiln.target import Target
 
 log = logging.getLogger(__name__)
 
 _OUT_OF_TIME = "CPU time has been exceeded"
+_CLOCK = Clock("cycles", "the FVP's SysTick counter; its CPU is not cycle-accurate")
 _GRACE_SECONDS = 5  # for the FVP to end by its own limit
 
 
@@ -39,7 +40,7 @@ def execute(job: Job) -> Ending:
     finished = EXIT.search(console)
     timed_out = not finished and (status is None or _OUT_OF_TIME in console)
     crash = f"it ended with status {status}" if status and not finished and not timed_out else None
-    return Ending(console, Transcript(console).npu_invocations, timed_out=timed_out, crash=crash)
+    return Ending(console, Transcript(console).npu_invocations, timed_out=timed_out, crash=crash, clock=_CLOCK)
 
 
 def _wait_for(command: list[str], output: Path, seconds: float) -> int | None:

@@ -1,68 +1,127 @@
-"""The few requests of GDB's remote protocol that it takes to stop a CPU at an access and to get it past."""
+"""A client of GDB's remote serial protocol: its packets, and the requests that control a CPU."""
 
+import re
 import socket
+from functools import cached_property
 
-PC = 15
+from ptekiln.errors import KilnError
+
+SP, LR, PC = 13, 14, 15
+
+_PACKET = re.compile(rb"\$([^#]*)#(..)", re.DOTALL)
+_SAFE_PACKET_SIZE = 400
 
 
 class GdbRemote:
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
-        self._received = b""
-        self._request("qXfer:features:read:target.xml:0,fff")  # QEMU refuses single registers until this is read
+        self._received = self._last_sent = b""
+        size = re.search(r"PacketSize=([0-9a-fA-F]+)", self.request("qSupported"))
+        self.packet_size = int(size[1], 16) if size else _SAFE_PACKET_SIZE
+        self._description = self.document("features", "target.xml")  # QEMU refuses single registers until it is read
 
     def fileno(self) -> int:
         return self._connection.fileno()
 
-    def register(self, number: int) -> int:
-        return int.from_bytes(bytes.fromhex(self._request(f"p{number:x}")), "little")
+    @cached_property
+    def register_numbers(self) -> dict[str, int]:
+        """By their names in lower case. Servers agree only on the first sixteen."""
+        included = re.compile(r'<xi:include href="([^"]+)"\s*/>')
+        description = included.sub(lambda match: self.document("features", match[1]), self._description)
+        numbers, number = {}, -1
+        for attributes in re.findall(r"<reg\s([^>]*)>", description):
+            fields = dict(re.findall(r"""(\w+)=["']([^"']*)""", attributes))
+            numbers[fields.get("name", "").lower()] = number = int(fields.get("regnum", number + 1))
+        return numbers
 
-    def set_register(self, number: int, value: int) -> None:
-        self._request(f"P{number:x}={value.to_bytes(4, 'little').hex()}")
+    def document(self, kind: str, name: str = "") -> str:
+        """Empty if the server has none."""
+        text = ""
+        while (part := self.request(f"qXfer:{kind}:read:{name}:{len(text):x},{self.packet_size // 2:x}"))[:1] == "m":
+            text += _unescape(part[1:])
+        return text + _unescape(part[1:]) if part.startswith("l") else ""
+
+    def register(self, number: int) -> int:
+        return int.from_bytes(self.data(f"p{number:x}", f"read register {number}"), "little")
+
+    def set_register(self, number: int, value: int, size: int = 4) -> None:
+        self.command(f"P{number:x}={value.to_bytes(size, 'little').hex()}", f"write register {number}")
 
     def watch(self, start: int, size: int, *, on: bool) -> None:
-        """An access stops the CPU before it happens, with the PC on its instruction."""
-        self._request(f"{'Z' if on else 'z'}4,{start:x},{size:x}")
+        """On QEMU, an access stops the CPU before it happens, with the PC on its instruction."""
+        self.request(f"{'Z' if on else 'z'}4,{start:x},{size:x}")
 
     def step(self) -> None:
-        self._request("s")
+        self.request("s")
 
     def resume(self) -> None:
-        self._send("c")
+        self.send("c")
 
     def halt(self) -> None:
         """Stop the CPU, whatever it is doing, and drop the replies to any exchange that was cut short."""
         self._connection.sendall(b"\x03")
-        self._send("qAttached")
-        while self._reply() not in ("0", "1"):
+        self.send("qSupported")
+        while "PacketSize" not in self.reply():
             pass
 
-    def poll_stop(self) -> bool:
-        """Call this when the connection is readable. True if the CPU has stopped."""
+    def poll_stop(self) -> str | None:
+        """Call this when the connection is readable. Returns why the CPU has stopped, if it has."""
         self._receive()
-        return self._take_packet() is not None
+        return self._take_packet()
 
-    def _request(self, packet: str) -> str:
-        self._send(packet)
-        return self._reply()
+    def command(self, packet: str | bytes, purpose: str) -> None:
+        if (reply := self.request(packet)) != "OK":
+            raise KilnError(f"the GDB server could not {purpose}: it answered '{reply[:80]}'")
 
-    def _reply(self) -> str:
+    def data(self, packet: str, purpose: str) -> bytes:
+        if not re.fullmatch(r"([0-9a-fA-F]{2})+", reply := self.request(packet)):
+            raise KilnError(f"the GDB server could not {purpose}: it answered '{reply[:80]}'")
+        return bytes.fromhex(reply)
+
+    def request(self, packet: str | bytes) -> str:
+        self.send(packet)
+        return self.reply()
+
+    def reply(self) -> str:
         while (reply := self._take_packet()) is None:
             self._receive()
         return reply
 
-    def _send(self, packet: str) -> None:
-        # The plus acknowledges the last reply. Sent by itself, it would interrupt a running CPU.
-        self._connection.sendall(f"+${packet}#{sum(packet.encode()) % 256:02x}".encode())
+    def send(self, packet: str | bytes) -> None:
+        body = packet.encode() if isinstance(packet, str) else packet
+        self._last_sent = b"$%s#%02x" % (body, sum(body) % 256)
+        self._connection.sendall(self._last_sent)
 
     def _receive(self) -> None:
         if not (data := self._connection.recv(1 << 16)):
             raise ConnectionResetError
         self._received += data
+        while self._received[:1] in (b"+", b"-"):
+            if self._received.startswith(b"-"):
+                self._connection.sendall(self._last_sent)
+            self._received = self._received[1:]
 
     def _take_packet(self) -> str | None:
-        body, _, rest = self._received.partition(b"$")[2].partition(b"#")
-        if len(rest) < 2:  # the checksum
-            return None
-        self._received = rest[2:]
-        return body.decode("latin-1")
+        """Skips what the server prints for a console."""
+        while match := _PACKET.search(self._received):
+            self._received = self._received[match.end() :]
+            is_whole = match[2].lower() == b"%02x" % (sum(match[1]) % 256)
+            self._connection.sendall(b"+" if is_whole else b"-")
+            body = _expand_runs(match[1].decode("latin-1"))
+            if is_whole and not re.fullmatch(r"O([0-9a-fA-F]{2})+", body):
+                return body
+        return None
+
+
+def escape(data: bytes) -> bytes:
+    return re.sub(rb"[#$}*]", lambda match: b"}%c" % (match[0][0] ^ 0x20), data)
+
+
+def _unescape(text: str) -> str:
+    return re.sub(r"}(.)", lambda match: chr(ord(match[1]) ^ 0x20), text, flags=re.DOTALL)
+
+
+def _expand_runs(text: str) -> str:
+    while (star := text.find("*")) > 0 and star + 1 < len(text):
+        text = text[:star] + text[star - 1] * (ord(text[star + 1]) - 29) + text[star + 2 :]
+    return text

@@ -16,9 +16,11 @@ from ptekiln.errors import KilnError
 from ptekiln.execution.host_delegates import Reply, delegate_for
 from ptekiln.execution.job import Ending, Job
 from ptekiln.execution.lifetime import TimeIsUp, die_with_parent, time_limit
+from ptekiln.firmware.protocol import Clock
 
 log = logging.getLogger(__name__)
 
+_CLOCK = Clock("nanoseconds", "the host's clock, with the simulation of the NPU")
 _NUMBER = struct.Struct("=Q")
 
 
@@ -60,7 +62,7 @@ def execute(job: Job) -> Ending:
         status, console = process.wait(), output.read_bytes().decode(errors="replace")
     finding = next((line for line in console.splitlines() if "Sanitizer: " in line or "runtime error" in line), None)
     crash = finding or (f"it ended with {signal.Signals(-status).name}" if status < 0 else None)
-    return Ending(console, served, error, timed_out, crash=crash)
+    return Ending(console, served, error, timed_out, crash=crash, clock=_CLOCK)
 
 
 def _serve_call(calls: BinaryIO, replies: socket.socket, delegate: Callable[[list[bytes]], Reply]) -> bool:

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ptekiln.errors import KilnError
+from ptekiln.execution.remote_address import Remote
 from ptekiln.firmware.board import Board
 from ptekiln.firmware.build_flags import Tolerance
-from ptekiln.firmware.image import Image
+from ptekiln.firmware.image import Image, Span
 from ptekiln.firmware.layout import Layout
-from ptekiln.firmware.protocol import pack_request
+from ptekiln.firmware.protocol import Clock, pack_request
 from ptekiln.program.needs import Needs
 from ptekiln.target import HostTarget, Target
 from ptekiln.units import count, format_size
+
+_CPU_CLOCK = Clock()
 
 
 @dataclass(frozen=True)
@@ -29,11 +32,24 @@ class Job:
     tolerance: Tolerance
     calls: Sequence[Sequence[bytes]]  # their inputs
     timeout: float
+    iterations: int = 0  # of the first call, timed
+    is_timed: bool = False  # the firmware reads its clock
+    remote: Remote | None = None
+
+    @property
+    def program_span(self) -> Span:
+        if self.loaded and self.layout and self.layout.room:
+            return Span(self.layout.room.origin, self.loaded.stat().st_size)
+        self.symbol("model_pte")
+        return self.image.objects["model_pte"]
+
+    @property
+    def program_in_image(self) -> bytes:
+        return self.loaded.read_bytes() if self.loaded else self.image.bytes_at(*self.program_span)
 
     def request(self, *, print_outputs: bool = True) -> bytes:
-        request = pack_request(
-            self.calls, self.loaded.stat().st_size if self.loaded else 0, print_outputs=print_outputs
-        )
+        size = self.loaded.stat().st_size if self.loaded else 0
+        request = pack_request(self.calls, size, print_outputs=print_outputs, iterations=self.iterations)
         if self.board:
             room = self.symbol("kiln_inputs_limit") - self.symbol("kiln_inputs")
             if len(request) > room:
@@ -58,6 +74,8 @@ class Ending:
     timed_out: bool = False
     pc: int | None = None  # when the time ran out
     crash: str | None = None  # the last words of an emulator that ended by itself
-    fetched: Sequence[bytes] = ()  # outputs that were read from memory instead of the console
-    unwritten: Sequence[int] = ()  # those among them that hold what they did before the run
+    status: int | None = None  # of a semihosted exit
+    clock: Clock = _CPU_CLOCK
+    fetched: Sequence[Sequence[bytes]] = ()  # each call's outputs, if they were read from memory and not the console
+    unwritten: Sequence[int] = ()  # those of a single call that hold what they did before the run
     damage: Sequence[str] = ()  # where the program in memory was not the one that was built

@@ -21,8 +21,9 @@ log = logging.getLogger(__name__)
 def execute(job: Job) -> Ending:
     assert job.tool and job.board and job.layout and isinstance(job.target, Target)
     is_single = len(job.calls) == 1 and not job.needs.test_cases  # memory is read much faster than the UART prints
-    request, program, pools = job.request(print_outputs=not is_single), _program_span(job), _pools(job)
-    with boot(job.tool, job.board, job.elf, {program.start: job.loaded} if job.loaded else {}) as machine:
+    request, program, pools = job.request(print_outputs=not is_single), job.program_span, _pools(job)
+    data = {program.start: job.loaded} if job.loaded else {}
+    with boot(job.tool, job.board, job.elf, data, clock=job.symbol("kiln_clock") if job.is_timed else None) as machine:
         damage = describe_damage(machine.memory.read(*program), job.program.read_bytes(), program.start)
         for name, span in pools.items():
             _write(machine, name, span.start, noise(span.size))
@@ -30,13 +31,6 @@ def execute(job: Job) -> Ending:
         log.info("running on QEMU")
         ending = replace(machine.run(job.target, _npu_windows(job, program, pools), job.timeout), damage=damage)
         return _with_outputs(ending, machine, job, pools["arena"]) if is_single and not ending.crash else ending
-
-
-def _program_span(job: Job) -> Span:
-    if job.loaded and job.layout and job.layout.room:
-        return Span(job.layout.room.origin, job.loaded.stat().st_size)
-    job.symbol("model_pte")
-    return job.image.objects["model_pte"]
 
 
 def _pools(job: Job) -> dict[str, Span]:
@@ -73,4 +67,4 @@ def _with_outputs(ending: Ending, machine: Machine, job: Job, arena: Span) -> En
     outputs = [output for call in transcript.outputs for output in call]
     fetched = [machine.memory.read(address, size) for address, size, _ in outputs]
     unwritten = [n for n, (at, size, _) in enumerate(outputs) if fetched[n] == before[at - arena.start :][:size]]
-    return replace(ending, fetched=fetched, unwritten=unwritten)
+    return replace(ending, fetched=[fetched], unwritten=unwritten)

@@ -14,66 +14,99 @@ from typing import IO
 from ptekiln import npu
 from ptekiln.errors import KilnError
 from ptekiln.execution.gdb_remote import PC, GdbRemote
+from ptekiln.execution.instruction_counter import CLOCK, InstructionCounter
 from ptekiln.execution.job import Ending
 from ptekiln.execution.lifetime import TimeIsUp, die_with_parent, time_limit
 from ptekiln.execution.npu_bridge import NpuBridge
 from ptekiln.execution.qtest import Qtest
 from ptekiln.firmware.board import Board
+from ptekiln.firmware.protocol import END_OF_TRANSMISSION
 from ptekiln.target import Target
+from ptekiln.units import format_size
 
-_END_OF_TRANSMISSION = b"\x04"
 _MESSAGE_LIMIT = 1 << 20
+_CONSOLE_LIMIT = 1 << 30
 _ANSWER_SECONDS = 60
 
 
 class Machine:
     """A board whose CPU waits at reset, with the image loaded."""
 
-    def __init__(self, board: Board, sockets: Mapping[str, socket.socket], messages: IO[bytes]) -> None:
-        self._board, self._uart, self._messages = board, sockets["uart"], messages
+    def __init__(
+        self, board: Board, sockets: Mapping[str, socket.socket], messages: IO[bytes], clock: int | None
+    ) -> None:
+        self._board, self._messages = board, messages
+        self._consoles = [sockets[name] for name in ("uart", "semihosting") if name in sockets]
         self._cpu = GdbRemote(sockets["gdb"])
         self.memory = Qtest(sockets["qtest"])
+        self._counter = None if clock is None else InstructionCounter(sockets["qmp"], self._cpu, clock)
         self._console = bytearray()
 
     def run(self, target: Target, windows: Sequence[npu.Window], timeout: float) -> Ending:
         device = npu.Device(target, self.memory, windows)
-        hung_at = crash = None
+        hung_at = crash = status = None
         try:
             try:
                 with time_limit(timeout):
-                    self._serve(NpuBridge(device, self._board, self._cpu, self.memory))
+                    status = self._serve(NpuBridge(device, self._board, self._cpu, self.memory))
             except TimeIsUp:
                 self._cpu.halt()
                 hung_at = self._cpu.register(PC)
         except ConnectionError:
             crash = _last_words(self._messages)
-        console = self._console.removesuffix(_END_OF_TRANSMISSION).decode(errors="replace")
-        return Ending(console, device.invocations, device.error, hung_at is not None, hung_at, crash)
+        console = self._console.removesuffix(END_OF_TRANSMISSION).decode(errors="replace")
+        return Ending(console, device.invocations, device.error, hung_at is not None, hung_at, crash, status, CLOCK)
 
-    def _serve(self, bridge: NpuBridge) -> None:
+    def _serve(self, bridge: NpuBridge) -> int | None:
+        """Returns the status of a semihosted exit."""
         self._cpu.resume()
-        while not self._console.endswith(_END_OF_TRANSMISSION):
-            readable, _, _ = select.select([self._uart.fileno(), self._cpu.fileno()], [], [])
-            if self._uart.fileno() in readable:
-                if not (text := self._uart.recv(1 << 16)):
-                    raise ConnectionResetError
-                self._console += b"".join(text.partition(_END_OF_TRANSMISSION)[:2])
-            elif self._cpu.poll_stop():
-                bridge.serve_access()
+        while not self._console.endswith(END_OF_TRANSMISSION):
+            readable, _, _ = select.select([self._cpu.fileno(), *(end.fileno() for end in self._consoles)], [], [])
+            if console := next((console for console in self._consoles if console.fileno() in readable), None):
+                self._read_console(console)
+            elif stop := self._cpu.poll_stop():
+                if stop.startswith("W"):
+                    return int(stop[1:3], 16)
+                if self._counter and "watch" not in stop:
+                    self._counter.serve_call()
+                else:
+                    bridge.serve_access()
                 self._cpu.resume()
+        return None
+
+    def _read_console(self, console: socket.socket) -> None:
+        if not (text := console.recv(1 << 16)):
+            self._consoles.remove(console)  # QEMU is ending, and its GDB stub tells how
+        self._console += b"".join(text.partition(END_OF_TRANSMISSION)[:2])
+        if len(self._console) > _CONSOLE_LIMIT:
+            raise KilnError(f"the firmware has printed more than {format_size(_CONSOLE_LIMIT)}")
 
 
 @contextlib.contextmanager
-def boot(qemu: Path, board: Board, elf: Path, data: Mapping[int, Path]) -> Iterator[Machine]:
-    """`data` is more files to load, by address. They may go to memory that the CPU can only read."""
+def boot(
+    qemu: Path,
+    board: Board,
+    elf: Path,
+    data: Mapping[int, Path],
+    *,
+    clock: int | None = None,
+    semihosting_in: Path | None = None,
+) -> Iterator[Machine]:
+    """`data` is more files to load, by address. They may go to memory that the CPU can only read.
+
+    `clock` is the address of a function that is to return the number of instructions so far.
+    """
     assert board.qemu
     with contextlib.ExitStack() as cleanup:
         # Socket pairs have no name, so there is nothing to collide on, to leave behind, or for others to connect to.
-        pairs = {name: socket.socketpair() for name in ("uart", "gdb", "qtest")}
+        channels = ("uart", "gdb", "qtest", *["qmp"] * (clock is not None), *["semihosting"] * bool(semihosting_in))
+        pairs = {name: socket.socketpair() for name in channels}
         ours = {name: cleanup.enter_context(pair[0]) for name, pair in pairs.items()}
         theirs = {name: cleanup.enter_context(pair[1]) for name, pair in pairs.items()}
         messages = cleanup.enter_context(tempfile.TemporaryFile())
         command = [str(qemu), "-machine", board.qemu.name, "-accel", "tcg", "-S", "-kernel", str(elf)]
+        command += ["-icount", "shift=0", "-mon", "chardev=qmp,mode=control"] * (clock is not None)
+        command += ["-semihosting-config", "enable=on,target=native,chardev=semihosting"] * bool(semihosting_in)
         command += ["-display", "none", "-monitor", "none", "-nic", "none"]
         for address, path in data.items():
             command += ["-device", f"loader,file={str(path).replace(',', ',,')},addr={address:#x},force-raw=on"]
@@ -83,6 +116,7 @@ def boot(qemu: Path, board: Board, elf: Path, data: Mapping[int, Path]) -> Itera
         print(f"$ {shlex.join(command)}")
         process = subprocess.Popen(
             command,
+            cwd=semihosting_in,
             stdin=subprocess.DEVNULL,
             stdout=messages,
             stderr=messages,
@@ -95,7 +129,7 @@ def boot(qemu: Path, board: Board, elf: Path, data: Mapping[int, Path]) -> Itera
             theirs[name].close()
             ours[name].settimeout(_ANSWER_SECONDS)
         try:
-            yield Machine(board, ours, messages)
+            yield Machine(board, ours, messages, clock)
         except (ConnectionError, TimeoutError):
             raise KilnError(f"{qemu.name} stopped answering", _last_words(messages)) from None
 

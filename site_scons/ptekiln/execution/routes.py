@@ -7,6 +7,8 @@ from typing import Literal
 
 from ptekiln.errors import KilnError
 
+GLIMPSE, PRINT_ALL = "glimpse", "print all"  # in place of a route for each output
+
 
 @dataclass(frozen=True)
 class Route:

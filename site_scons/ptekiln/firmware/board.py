@@ -2,20 +2,21 @@
 
 import itertools
 import re
-import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from ptekiln.errors import KilnError, choose
-from ptekiln.files import PACKAGE, read_text, short_path
+from ptekiln.errors import choose
+from ptekiln.files import PACKAGE
 from ptekiln.program.needs import ALIGNMENT
-from ptekiln.units import KIB, MIB
+from ptekiln.target import TARGETS
+from ptekiln.toml_table import Table
 
 DEFAULT_BOARD = "corstone-300"
 HOST = "host"  # in place of a board
 FORMAT = 1
 PORTS = ("axi0", "axi1")
+FLOAT_ABIS = ("hard", "softfp", "soft")
 
 _CONTENTS = ("vectors", "code", "data", "stack", "model", "arena", "inputs", "scratch")
 _ADDRESS_SPACE = 2**32
@@ -37,6 +38,9 @@ class Region:
     def __contains__(self, address: int) -> bool:
         return self.origin <= address < self.end
 
+    def __str__(self) -> str:
+        return f"{self.name} ({self.origin:#010x} to {self.end:#010x})"
+
 
 @dataclass(frozen=True)
 class QemuMachine:
@@ -48,17 +52,28 @@ class QemuMachine:
 class Board:
     name: str
     cpu: str
+    float_abi: str | None  # if the board insists on one
     stack_size: int
+    secure_bit: int  # which tells the two addresses of each memory and peripheral apart, or 0
+    npu_target: str | None  # none if the board comes with any
     npu_base: int
     npu_irq: int
     timing_adapters: tuple[int, ...]  # by port
-    uart_base: int
+    uart_base: int | None
     qemu: QemuMachine | None
     fvp: str | None
     regions: tuple[Region, ...]
 
     def holders(self, content: str) -> list[Region]:
         return [region for region in self.regions if content in region.holds]
+
+    def aliases(self, address: int) -> list[int]:
+        return list(dict.fromkeys([address, address ^ self.secure_bit]))
+
+    def region_of(self, start: int, size: int = 1) -> Region | None:
+        """The one that holds the whole span, under either of its addresses."""
+        spans = ((alias, region) for alias in self.aliases(start) for region in self.regions)
+        return next((region for alias, region in spans if alias in region and alias + size <= region.end), None)
 
 
 def builtin_board(name: str) -> Path:
@@ -67,87 +82,58 @@ def builtin_board(name: str) -> Path:
 
 
 def read_board(path: Path, name: str) -> Board:
-    text = read_text(path)
-    try:
-        top = _Table("", tomllib.loads(text))
-        if top.fields.get("format", FORMAT) != FORMAT:
-            raise KilnError(f"it has format {top.fields['format']}, and this version reads format {FORMAT}")
-        top.allow("format", "cpu", "stack", "npu", "uart", "qemu", "fvp", "regions")
-        npu, regions = top.table("npu", "base", "irq", "timing_adapters"), top.table("regions")
-        board = Board(
-            name=name,
-            cpu=top.text("cpu", r"cortex-m\d+[\w+.]*", "a value of -mcpu, such as cortex-m55"),
-            stack_size=top.size("stack"),
-            npu_base=npu.number("base", _ADDRESS_SPACE, multiple_of=4),
-            npu_irq=npu.number("irq", _INTERRUPTS),
-            timing_adapters=_timing_adapters(npu),
-            uart_base=top.table("uart", "base").number("base", _ADDRESS_SPACE, multiple_of=4),
-            qemu=_qemu(top.table("qemu", "machine", "nvic")) if "qemu" in top.fields else None,
-            fvp=top.text("fvp", "sse-3[02]0", "sse-300 or sse-320") if "fvp" in top.fields else None,
-            regions=tuple(_region(regions, key) for key in regions.fields),
-        )
-        _check_layout(board)
-    except (KilnError, tomllib.TOMLDecodeError) as error:
-        raise KilnError(f"{short_path(path)}: {error}") from None
+    top = Table.read(path)
+    if top.fields.get("format", FORMAT) != FORMAT:
+        top.refuse("format", f"it has format {top.fields['format']}, and this version reads format {FORMAT}")
+    top.allow("format", "cpu", "float_abi", "stack", "secure_bit", "npu", "uart", "qemu", "fvp", "regions")
+    npu, regions = top.table("npu", "target", "base", "irq", "timing_adapters"), top.table("regions")
+    uart = top.table("uart", "base") if "uart" in top.fields else None
+    board = Board(
+        name=name,
+        cpu=top.text("cpu", r"cortex-m\d+[\w+.]*", "a value of -mcpu, such as cortex-m55"),
+        float_abi=top.choice("float_abi", FLOAT_ABIS),
+        stack_size=top.size("stack", ALIGNMENT),
+        secure_bit=_secure_bit(top),
+        npu_target=npu.choice("target", TARGETS),
+        npu_base=_address(npu, "base"),
+        npu_irq=npu.number("irq", _INTERRUPTS),
+        timing_adapters=_timing_adapters(npu),
+        uart_base=_address(uart, "base") if uart else None,
+        qemu=_qemu(top.table("qemu", "machine", "nvic")) if "qemu" in top.fields else None,
+        fvp=top.text("fvp", "sse-3[02]0", "sse-300 or sse-320") if "fvp" in top.fields else None,
+        regions=tuple(_region(regions, key) for key in regions.fields),
+    )
+    _check_contents(board, regions)
+    _check_addresses(board, regions, filter(None, [npu, uart]))
     return board
 
 
-@dataclass(frozen=True)
-class _Table:
-    """Getters that refuse a wrong value by its dotted name. Whatever passes is safe in C and in a linker script."""
-
-    prefix: str
-    fields: dict[str, Any]
-
-    def allow(self, *keys: str) -> None:
-        for key in self.fields.keys() - keys:
-            nearest = choose(f"key in {self.prefix.rstrip('.') or 'the board'}:", key, keys)
-            raise KilnError(f"{self.prefix}{key} is spelled {nearest}")
-
-    def require(self, key: str, condition: object, wanted: str) -> Any:
-        if not condition:
-            found = f"is {self.fields[key]!r}" if key in self.fields else "is missing"
-            raise KilnError(f"{self.prefix}{key} {found}; it must be {wanted}")
-        return self.fields[key]
-
-    def table(self, key: str, *allowed: str) -> "_Table":
-        table = _Table(f"{self.prefix}{key}.", self.require(key, isinstance(self.fields.get(key), dict), "a table"))
-        if allowed:
-            table.allow(*allowed)
-        return table
-
-    def text(self, key: str, pattern: str, wanted: str) -> str:
-        value = self.fields.get(key)
-        return str(self.require(key, isinstance(value, str) and re.fullmatch(pattern, value, re.ASCII), wanted))
-
-    def number(self, key: str, limit: int, multiple_of: int = 1) -> int:
-        value = self.fields.get(key)
-        wanted = f"a number below {limit:#x}" + (f", and a multiple of {multiple_of}" if multiple_of > 1 else "")
-        return int(self.require(key, type(value) is int and 0 <= value < limit and value % multiple_of == 0, wanted))
-
-    def size(self, key: str) -> int:
-        match = re.fullmatch(r"\s*([0-9]{1,10}) *(B|KiB|MiB)?\s*", str(self.fields.get(key)))
-        size = int(match[1]) * {"KiB": KIB, "MiB": MIB}.get(match[2], 1) if match else 0
-        self.require(key, size and size % ALIGNMENT == 0, f'a size such as "512 KiB", and a multiple of {ALIGNMENT}')
-        return size
+def _address(table: Table, key: str) -> int:
+    return table.number(key, _ADDRESS_SPACE, multiple_of=4)
 
 
-def _timing_adapters(npu: _Table) -> tuple[int, ...]:
+def _secure_bit(top: Table) -> int:
+    if "secure_bit" not in top.fields:
+        return 0
+    return int(top.require("secure_bit", _address(top, "secure_bit").bit_count() == 1, "one bit, such as 0x1000_0000"))
+
+
+def _timing_adapters(npu: Table) -> tuple[int, ...]:
     if (bases := npu.fields.get("timing_adapters")) is None:
         return ()
-    npu.require("timing_adapters", isinstance(bases, list) and len(bases) == len(PORTS), "an address for each port")
-    by_port = _Table("npu.timing_adapters.", dict(zip(PORTS, bases, strict=True)))
-    return tuple(by_port.number(port, _ADDRESS_SPACE, multiple_of=4) for port in PORTS)
+    is_list = isinstance(bases, list) and len(bases) == len(PORTS)
+    usable = is_list and all(type(base) is int and 0 <= base < _ADDRESS_SPACE and not base % 4 for base in bases)
+    return tuple(npu.require("timing_adapters", usable, "an address for each port, each a multiple of 4"))
 
 
-def _qemu(table: _Table) -> QemuMachine:
+def _qemu(table: Table) -> QemuMachine:
     name = table.text("machine", r"[\w.-]+", "a QEMU machine's name")
     return QemuMachine(name, table.text("nvic", r"[\w./\[\]-]+", "a QEMU object's path"))
 
 
-def _region(regions: _Table, name: str) -> Region:
+def _region(regions: Table, name: str) -> Region:
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-        raise KilnError(f"the region name {name!r} may hold only letters, digits and underscores")
+        regions.refuse(name, f"the region name {name!r} may hold only letters, digits and underscores")
     table = regions.table(name, "origin", "size", "holds", "npu_port")
     holds = table.fields.get("holds", [])
     if not isinstance(holds, list):
@@ -159,24 +145,33 @@ def _region(regions: _Table, name: str) -> Region:
     return Region(
         name,
         table.number("origin", _ADDRESS_SPACE, multiple_of=ALIGNMENT),
-        table.size("size"),
-        tuple(choose(f"content of {name}:", str(content), _CONTENTS) for content in holds),
+        table.size("size", ALIGNMENT),
+        tuple(table.choose("holds", f"content of {name}:", str(content), _CONTENTS) for content in holds),
         tuple(ports),
     )
 
 
-def _check_layout(board: Board) -> None:
+def _check_contents(board: Board, regions: Table) -> None:
     for content in _CONTENTS:
-        holders = board.holders(content)
+        holders = [region.name for region in board.holders(content)]
         is_for_npu = content in ("model", "scratch")  # the memory mode chooses among their holders
         if (not holders and content != "vectors") or (len(holders) > 1 and not is_for_npu):
-            names = " and ".join(region.name for region in holders) or "none"
-            raise KilnError(f"{'a' if is_for_npu else 'exactly one'} region must hold '{content}', and {names} does")
-        if unreached := [region.name for region in holders if is_for_npu and not region.npu_ports]:
-            raise KilnError(f"{unreached[0]} holds '{content}', which the NPU must reach, and has no npu_port")
+            rule = f"{'a' if is_for_npu else 'exactly one'} region must hold '{content}'"
+            found = f"{' and '.join(holders)} do" if holders else "none does"
+            regions.refuse(holders[-1] if holders else None, f"{rule}, and {found}")
+        for region in board.holders(content):
+            if is_for_npu and not region.npu_ports:
+                problem = f"{region.name} holds '{content}', which the NPU must reach, and has no npu_port"
+                regions.refuse(region.name, problem)
+
+
+def _check_addresses(board: Board, regions: Table, peripherals: Iterable[Table]) -> None:
     ordered = sorted(board.regions, key=lambda region: region.origin)
     for lower, upper in itertools.pairwise(ordered):
         if upper.origin in lower:
-            raise KilnError(f"{lower.name} ends at {lower.end:#x}, inside {upper.name}")
+            regions.refuse(upper.name, f"{lower.name} ends at {lower.end:#x}, inside {upper.name}")
     if ordered[-1].end > _ADDRESS_SPACE:
-        raise KilnError(f"{ordered[-1].name} ends past 4 GiB")
+        regions.refuse(ordered[-1].name, f"{ordered[-1].name} ends past 4 GiB")
+    for peripheral in peripherals:
+        if region := board.region_of(base := peripheral.fields["base"]):
+            peripheral.refuse("base", f"{peripheral.name('base')} is {base:#x}, which lies in the memory {region}")

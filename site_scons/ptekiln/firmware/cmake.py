@@ -1,5 +1,6 @@
-"""FIRMWARE: compile and link with CMake and Ninja."""
+"""Configure and build a CMake project with Ninja: the user's own, or one of ours."""
 
+import contextlib
 import logging
 import os
 import re
@@ -7,117 +8,143 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict, Unpack
 
 import cmake
 import ninja
 
 from ptekiln import files
 from ptekiln.errors import KilnError
-from ptekiln.firmware.board import Region
-from ptekiln.firmware.image import Image
-from ptekiln.firmware.probe import Probe
-from ptekiln.units import format_size
+from ptekiln.freshness.fingerprints import fingerprint, of_text, stamp
+from ptekiln.units import count
 
 log = logging.getLogger(__name__)
 
-# These are meant for other builds, and would make ours depend on the caller's shell.
+# These are meant for other builds, and would make this one depend on the caller's shell.
 _HOST_VARIABLES = re.compile(r"(C|CXX|ASM|LD|MAKE)FLAGS|ASM|CPATH|C(PLUS)?_INCLUDE_PATH|LIBRARY_PATH|CMAKE_\w+")
 _ERROR_LINE = re.compile(
-    r"error:|CMake Error|overflowed by|undefined reference|cannot find -l|multiple definition|No space left"
+    r"error:|CMake Error.*(\n +\S.*)*|overflowed by|undefined reference|cannot find -l|multiple definition|No space"
 )
 _UNUSED_VARIABLES = re.compile(r"were not used by the project:\n\n((?: +\S+\n)+)")
+_STATE = ".ptekiln.json"
 
 
-class Tools(TypedDict):
-    project: Path  # its CMakeLists.txt
-    toolchain: Path | None  # none for the host
-    compiler: Path
-    cxx_compiler: Path | None  # for ExecuTorch's runtime
-    probe: Probe
-    build_type: str
-    launcher: str | None
-    definitions: Mapping[str, str]
-    user_definitions: Mapping[str, str]
-
-
-def build_runtime(*, library: Path, **tools: Unpack[Tools]) -> str:
-    _build(tools, [], [library])
-    runtime = "the adapter to ExecuTorch" if tools["cxx_compiler"] else "lite, its kernels"
-    return f"{runtime}, the runner" + (", the NPU driver and start-up code" if tools["toolchain"] else "")
-
-
-def link_firmware(
-    *, parts: Sequence[Path], regions: Sequence[Region], elf: Path, link_map: Path, memory: Path, **tools: Unpack[Tools]
+def build_project(
+    *,
+    project: Path,
+    toolchain: Path | None,
+    options: Mapping[str, str],
+    targets: Sequence[str],
+    depends: Sequence[Path],
+    environment: Mapping[str, str],
+    names: Sequence[str],
+    products: Sequence[Path],
+    discovered: Path,
 ) -> str:
-    unused = _build(tools, parts, [elf, link_map])
-    if ignored := [name for name in tools["user_definitions"] if name in unused]:
-        log.warning("nothing in this build reads %s, from extra_build_flags", ", ".join(ignored))
-    image = Image.read(elf)
-    files.write_json(memory, {region.name: image.bytes_used(region) for region in regions})
-    return f"{format_size(image.sections['.text'].size)} of code"
+    """CMAKE, for `env.CMakeProject`. `names` are the products' paths in the binary folder."""
+    build = Build(project, toolchain, options, products[0].parent / "cmake", depends, environment=environment)
+    steps = build.run(targets)
+    for name in build.unused_options:
+        log.warning("the project does not read the option %s", name)
+    for name, product in zip(names, products, strict=True):
+        build.take(name, product)
+    originals = (str(build.folder / name) for name in names)  # the user may run Ninja there by hand
+    files.write_json(discovered, {path: fingerprint(path) for path in originals})
+    return count(steps, "step")
 
 
-def _build(tools: Tools, parts: Sequence[Path], products: Sequence[Path]) -> list[str]:
-    """Always in an empty folder: SCons has decided by content that there is work, and Ninja would go by dates.
+@dataclass
+class Build:
+    """Ninja decides what is stale, by dates. The folder starts empty whenever those could mislead it."""
 
-    The parts are copied in, so that no path outside that folder reaches the ELF or the map.
-    Returns the definitions that CMake had no use for.
-    """
-    folder = products[0].parent / "cmake"
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(exist_ok=True)
-    for part in parts:
-        shutil.copyfile(part, folder / part.name)
-    ninja_program = Path(ninja.BIN_DIR, "ninja")
-    settings = {
-        "CMAKE_BUILD_TYPE": tools["build_type"],
-        "CMAKE_C_COMPILER": tools["compiler"],
-        "CMAKE_C_COMPILER_LAUNCHER": tools["launcher"] or "",
-        "CMAKE_MAKE_PROGRAM": ninja_program,
-        "KILN_SOURCES": ";".join(part.name for part in parts if part.suffix in (".c", ".cpp", ".S")),
-        **_cxx_settings(tools),
-        **_cross_settings(tools),
-        **tools["definitions"],
-        **tools["user_definitions"],
-    }
-    options = [f"-D{name}={value}" for name, value in settings.items()]
-    log.info("configuring")
-    program = Path(cmake.CMAKE_BIN_DIR, "cmake")
-    output = _call([program, "-G", "Ninja", "-S", tools["project"].parent, "-B", ".", *options], folder)
-    log.info("compiling")
-    _call([ninja_program, "--verbose"], folder)
-    for product in products:
-        (folder / product.name).replace(product)
-    return [name for names in _UNUSED_VARIABLES.findall(output) for name in names.split()]
+    project: Path  # its CMakeLists.txt
+    toolchain: Path | None
+    options: Mapping[str, object]
+    folder: Path
+    watched: Sequence[Path]  # inputs whose contents are checked against their dates
+    copied: Sequence[Path] = ()  # into the folder, so that no path outside it reaches a product
+    tools_version: str = ""
+    is_sealed: bool = False  # nobody else may touch the folder, and a build that did not finish counts for nothing
+    environment: Mapping[str, str] = field(default_factory=dict)
+    unused_options: list[str] = field(default_factory=list, init=False)
 
+    def run(self, targets: Sequence[str] = ()) -> int:
+        """Returns how many steps Ninja ran."""
+        program = Path(ninja.BIN_DIR, "ninja")
+        settings = {"CMAKE_MAKE_PROGRAM": program, "CMAKE_EXPORT_COMPILE_COMMANDS": "ON", **self.options}
+        settings |= {"CMAKE_TOOLCHAIN_FILE": self.toolchain} if self.toolchain else {}
+        definitions = [f"-D{name}={value}" for name, value in settings.items()]
+        configure = [Path(cmake.CMAKE_BIN_DIR, "cmake"), "-G", "Ninja", "-S", self.project.parent, "-B", "."]
+        # CMake reads a toolchain file's flags only the first time.
+        tools = [self.tools_version, self.toolchain and fingerprint(str(self.toolchain))]
+        key = of_text(repr([configure, definitions, tools, self.folder, [part.name for part in self.copied]]))
+        contents = {str(path): fingerprint(str(path)) for path in self.watched}
 
-def _cxx_settings(tools: Tools) -> dict[str, object]:
-    if not tools["cxx_compiler"]:
-        return {}
-    return {"CMAKE_CXX_COMPILER": tools["cxx_compiler"], "CMAKE_CXX_COMPILER_LAUNCHER": tools["launcher"] or ""}
+        is_reused = self._can_reuse(key, contents)
+        if not is_reused:
+            shutil.rmtree(self.folder, ignore_errors=True)
+        for part in self.copied:
+            files.write_if_changed(self.folder / part.name, part.read_bytes())
+        if not is_reused:
+            log.info("configuring")
+            self.folder.mkdir(parents=True, exist_ok=True)
+            unused = _UNUSED_VARIABLES.findall(self._call([*configure, *definitions]))
+            self.unused_options = [name for names in unused for name in names.split() if name in self.options]
+        state = {"key": key, "contents": contents}
+        files.write_json(self.folder / _STATE, state)
+        log.info("compiling")
+        output = self._call([program, "--verbose", "--", *targets])
+        if self.is_sealed:
+            files.write_json(self.folder / _STATE, state | {"seal": self._seal()})
+        return len(re.findall(r"^\[\d+/\d+\] ", output, re.MULTILINE))
 
+    def take(self, name: str, product: Path) -> None:
+        made = self.folder / name
+        if name == "compile_commands.json" and not made.exists():  # a project may compile nothing
+            files.write_json(product, [])
+            return
+        if not made.is_file():
+            alike = [str(path.relative_to(self.folder)) for path in self.folder.rglob(f"*{Path(name).stem}*")]
+            hint = [f"it has: {', '.join(sorted(alike, key=len)[:5])}"] if alike else []
+            raise KilnError(f"the project did not make {name} in {files.short_path(self.folder)}", *hint)
+        files.write(product, made.read_bytes())
+        shutil.copymode(made, product)
 
-def _cross_settings(tools: Tools) -> dict[str, object]:
-    if not tools["toolchain"]:
-        return {}
-    known = {"ID": "GNU", "VERSION": tools["probe"].version, "ID_RUN": "ON", "FORCED": "ON"}
-    answers = {f"CMAKE_{language}_COMPILER_{key}": value for language in ("C", "ASM") for key, value in known.items()}
-    return {"CMAKE_TOOLCHAIN_FILE": tools["toolchain"], **answers}
+    def _can_reuse(self, key: str, contents: Mapping[str, str]) -> bool:
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            state = files.read_json(self.folder / _STATE)
+            changed = (Path(name) for name, content in contents.items() if state["contents"].get(name) != content)
+            return bool(
+                state["key"] == key
+                and (self.folder / "build.ninja").is_file()
+                and all(path.stat().st_mtime_ns > self._last_written() for path in changed)
+                and (not self.is_sealed or state["seal"] == self._seal())
+            )
+        return False
 
+    def _last_written(self) -> int:
+        return max(path.stat().st_mtime_ns for path in self.folder.glob(".*"))  # Ninja's logs, and our state
 
-def _call(command: list[str | Path], folder: Path) -> str:
-    environment = {name: value for name, value in os.environ.items() if not _HOST_VARIABLES.fullmatch(name)}
-    environment["PWD"] = str(folder)  # which the compiler writes into debug information
-    result = subprocess.run(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, cwd=folder, env=environment, errors="replace"
-    )
-    print(f"$ {shlex.join(map(str, command))}\n{result.stdout}")
-    if result.returncode:
-        errors = [line for line in result.stdout.splitlines() if _ERROR_LINE.search(line)]
-        advice = (
-            "give that region more room in the board file, raise pte_placement if it is there, or build for Release"
+    def _seal(self) -> str:
+        paths = (path for path in sorted(self.folder.rglob("*")) if path.name != _STATE and not path.is_dir())
+        return of_text(repr([(path, stamp(path)) for path in paths]))
+
+    def _call(self, command: Sequence[object]) -> str:
+        environment = {name: value for name, value in os.environ.items() if not _HOST_VARIABLES.fullmatch(name)}
+        environment |= {**self.environment, "PWD": str(self.folder)}  # which goes into debug information
+        environment["NINJA_STATUS"] = "[%f/%t] "
+        result = subprocess.run(
+            list(map(str, command)),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            cwd=self.folder,
+            env=environment,
+            errors="replace",
         )
-        raise KilnError(f"{Path(command[0]).name} failed", *errors[:5], *[advice] * ("overflowed by" in result.stdout))
-    return result.stdout
+        print(f"$ {shlex.join(map(str, command))}\n{result.stdout}")
+        if result.returncode:
+            errors = re.finditer(f"^.*({_ERROR_LINE.pattern}).*", result.stdout, re.MULTILINE)
+            lines = [line for error in errors for line in error[0].splitlines()] or result.stdout.splitlines()[-3:]
+            raise KilnError(f"{Path(str(command[0])).name} failed", *lines[:6])
+        return result.stdout

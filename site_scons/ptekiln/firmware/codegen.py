@@ -46,6 +46,7 @@ def generate_runner(
     timings: Sequence[BusTiming],
     pool_sizes: Mapping[str, int],
     tolerance: Tolerance,
+    iterations: int,
     runtime: str,
     extra_operators: Sequence[str],
     kernel_sources: Sequence[Path],
@@ -75,8 +76,10 @@ def generate_runner(
         uses_npu=uses_npu,
         timings=timings,
         tolerance=tolerance,
+        iterations=iterations,
     )
-    files.write_json(facts, {"exact": table.exact, "spare": memory_plan.spare_bytes(needed, sizes, layout)})
+    spare = memory_plan.spare_bytes(needed, sizes, layout)
+    files.write_json(facts, {"exact": table.exact, "needed": needed, "spare": spare})
     pools = (f"{pool.replace('_', ' ')} {format_size(needed[pool])}" for pool in memory_plan.POOLS if needed[pool])
     return ", ".join([*pools, count(len(table.kernels or table.left_to_executorch), "kernel")])
 

@@ -92,7 +92,7 @@ def _reached_through(board: Board, content: str, port: str, memory_mode: str) ->
 
 def _region_at(board: Board, address: int, port: str) -> Region:
     usable = [r for r in board.regions if port in r.npu_ports and ("model" in r.holds or not r.holds)]
-    spans = ", ".join(f"{region.name} ({region.origin:#010x} to {region.end:#010x})" for region in usable)
+    spans = ", ".join(map(str, usable))
     region = next((region for region in board.regions if address in region), None)
     if region in usable:
         return region

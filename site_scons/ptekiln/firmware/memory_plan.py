@@ -7,15 +7,15 @@ from ptekiln.errors import KilnError
 from ptekiln.firmware.board import Region
 from ptekiln.firmware.build_flags import POOL_FLAGS
 from ptekiln.firmware.layout import TITLES, Layout
-from ptekiln.firmware.protocol import REQUEST_HEADER
+from ptekiln.firmware.protocol import LARGEST_HEADER
 from ptekiln.program.needs import ALIGNMENT, Needs
 from ptekiln.units import KIB, align, format_size
 
 POOLS = ("arena", "scratch", "fast_scratch")
 
 _REMEDIES = {
-    "scratch": "vela_flags=--optimise=Size, a smaller input, or fewer channels at the peak",
-    "fast_scratch": "a memory_mode with a smaller arena_cache_size",
+    "scratch": "tune=sram, vela_flags=--optimise=Size, a smaller input, or fewer channels at the peak",
+    "fast_scratch": "tune=sram, or a memory_mode with a smaller arena_cache_size",
     "model": "fewer or narrower layers",
     "arena": "smaller inputs and outputs",
     "inputs": "smaller inputs",
@@ -61,7 +61,7 @@ def needed_sizes(needs: Needs, stack_size: int) -> dict[str, int]:
         "arena": needs.arena_size,
         "scratch": needs.scratch_size,
         "fast_scratch": needs.fast_scratch_size,
-        "inputs": REQUEST_HEADER.size + sum(spec.size for spec in needs.inputs),
+        "inputs": LARGEST_HEADER + sum(spec.size for spec in needs.inputs),
         "stack": stack_size,
     }
 

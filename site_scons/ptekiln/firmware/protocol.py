@@ -10,15 +10,20 @@ from typing import NamedTuple
 
 from ptekiln.errors import KilnError
 
-REQUEST_HEADER = struct.Struct("<8sIII")  # kiln_request
-_MAGIC = b"KILNINP1"
+_REQUEST, _BENCHMARK_REQUEST = struct.Struct("<8sIII"), struct.Struct("<8sIIII")  # kiln_request
+LARGEST_HEADER = _BENCHMARK_REQUEST.size
+MAX_ITERATIONS = 100_000
+END_OF_TRANSMISSION = b"\x04"
 
-EXIT = re.compile(r"^Application exit code: (\d+)\.", re.MULTILINE)
+EXIT = re.compile(r"^Application exit code: (-?\d+)\.", re.MULTILINE)
 _CALL = re.compile(r"^I call \d+\s*$", re.MULTILINE)
 _TENSOR = re.compile(r"^I (?:input|output) \d+: (\d+) bytes at (0x[0-9a-f]+)(?: = (\S*))?\s*$", re.MULTILINE)
 _INVOCATIONS = re.compile(r"^I NPU delegations: (\d+)", re.MULTILINE)
 _CYCLES = re.compile(r"^I ethosu_pmu_cycle_cntr : (\d+)", re.MULTILINE)
 _EVENT = re.compile(r"^I ethosu_pmu_cntr\d : (\d+) \((\w+)\)", re.MULTILINE)
+_STACK = re.compile(r"^I peak stack: (\d+) bytes", re.MULTILINE)
+_ITERATION = re.compile(r"^I iteration \d+: (\d+) ticks", re.MULTILINE)
+_CLOCK = re.compile(r"I clock: ticks are (\w+) \((.+)\)")
 _TEST_RESULT = re.compile(r"^[IE] (TEST: BundleIO index\[\d+\] Test_result: \w+)", re.MULTILINE)
 
 
@@ -28,8 +33,23 @@ class Reported(NamedTuple):
     data: bytes | None  # if it was printed
 
 
-def pack_request(calls: Sequence[Sequence[bytes]], program_size: int, *, print_outputs: bool) -> bytes:
-    header = REQUEST_HEADER.pack(_MAGIC, len(calls), program_size, print_outputs)
+class Clock(NamedTuple):
+    """What the ticks of the firmware's kiln_clock stand for. Only the executor knows, so it adds a line to the log."""
+
+    unit: str = "cycles"
+    origin: str = "SysTick counter"
+
+    def __str__(self) -> str:
+        return f"I clock: ticks are {self.unit} ({self.origin})\n"
+
+
+def pack_request(
+    calls: Sequence[Sequence[bytes]], program_size: int, *, print_outputs: bool, iterations: int = 0
+) -> bytes:
+    fields = len(calls), program_size, print_outputs
+    header = (
+        _BENCHMARK_REQUEST.pack(b"KILNINP2", *fields, iterations) if iterations else _REQUEST.pack(b"KILNINP1", *fields)
+    )
     return header + b"".join(data for inputs in calls for data in inputs)
 
 
@@ -45,6 +65,19 @@ class Transcript:
     def outputs(self) -> list[list[Reported]]:
         """By call."""
         return [_tensors(part) for part in _CALL.split(self.text)[1:]]
+
+    @property
+    def peak_stack(self) -> int | None:
+        return int(match[1]) if (match := _STACK.search(self.text)) else None
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(*match.groups()) if (match := _CLOCK.search(self.text)) else Clock()
+
+    @property
+    def iterations(self) -> list[int]:
+        """How long each took, in the clock's unit."""
+        return list(map(int, _ITERATION.findall(self.text)))
 
     @property
     def test_results(self) -> list[str]:

@@ -88,6 +88,18 @@ class Device:
             if value & Cmd.START:
                 self._run()
 
+    def read_bytes(self, offset: int, size: int) -> bytes:
+        words = range(offset - offset % 4, offset + size, 4)
+        return b"".join(self.read(word).to_bytes(4, "little") for word in words)[offset % 4 :][:size]
+
+    def write_bytes(self, offset: int, data: bytes) -> None:
+        """The rest of a register that is written in part keeps its value."""
+        start = offset - offset % 4
+        merged = bytearray(self.read_bytes(start, -(-(offset % 4 + len(data)) // 4) * 4))
+        merged[offset % 4 : offset % 4 + len(data)] = data
+        for at in range(0, len(merged), 4):
+            self.write(start + at, int.from_bytes(merged[at : at + 4], "little"))
+
     def _reset(self, protection: int) -> None:
         self._registers: dict[int, int] = {
             Offset.ID: self._npu.id.value,
