@@ -11,13 +11,24 @@ env = Environment(tools=[ptekiln.generate])
 with command_line() as options:
     builds = []
     for request in options.requests:
-        build = env.Pte(env.Model(**request.model), **request.pte)
+        build = [program := env.Pte(env.Model(**request.model), **request.pte)]
+        if request.library:
+            build.append(env.ModelLibrary(program, **request.library))
+        if request.sources:
+            build.append(env.ModelSources(program, **request.sources))
         if request.firmware is not None:
-            build = env.Firmware(build, **request.firmware)
+            build.append(firmware := env.Firmware(program, **request.firmware))
         if options.output:
-            Default(env.Output(build, output=options.output))
+            Default(env.Output(tuple(build), output=options.output))
         if request.run is not None:
-            build = env.Run(build, **request.run)
+            build.append(env.Run(firmware, **request.run))
         Default(build)
-        builds.append(build)
-    env.Summary(builds, summary=options.summary)
+        if request.budget:
+            Default(env.Budget(tuple(build), **request.budget))
+        builds.append(tuple(build))
+
+    if request := options.image:
+        image = env.CheckElf(request.elf, **request.check) if request.check else request.elf
+        builds.append(image if request.run is None else env.Run(image, **request.run))
+        Default(builds)
+    env.Summary(builds, summary=options.summary, report=options.report)

@@ -11,8 +11,14 @@ from ptekiln.console import console
 from ptekiln.errors import KilnError
 from ptekiln.files import PACKAGE
 
+_INTEGRATION = (PACKAGE / "integration").resolve()
+_PLACES = {"--cmake-dir": str(_INTEGRATION), "--make-fragment": str(_INTEGRATION / "ptekiln.mk").replace(" ", r"\ ")}
+
 
 def main() -> None:
+    if place := _PLACES.get(" ".join(sys.argv[1:])):
+        print(place)
+        return
     gc.freeze()  # what was just imported is no garbage, and looking through it again slows a no-op
     sys.argv[1:] = ["-Q", "--no-site-dir", "-f", str(PACKAGE / "SConstruct"), *_translated(sys.argv[1:])]
     SCons.Script.main()

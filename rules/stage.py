@@ -17,7 +17,7 @@ from ptekiln.rules import interrupts
 from ptekiln.rules.action import Action, action_of, is_finished, nodes_in
 from ptekiln.rules.workspace import Workspace
 
-LABELS = ("CAPTURE", "LOWER", "VELA", "PTE", "BUNDLE", "CHECK", "EMBED", "CODEGEN", "FIRMWARE", "RUN")
+LABELS = ("CAPTURE", "LOWER", "VELA", "PTE", "BUNDLE", "CHECK", "EMBED", "CODEGEN", "FIRMWARE", "BUDGET", "RUN")
 
 
 def stage(

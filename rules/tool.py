@@ -10,9 +10,11 @@ import SCons.Errors
 
 from ptekiln.errors import KilnError, choose
 from ptekiln.files import short_path
+from ptekiln.rules.budget import declare_budget
 from ptekiln.rules.cmake_project import declare_cmake_project
 from ptekiln.rules.elf import declare_elf_check
 from ptekiln.rules.firmware import declare_firmware
+from ptekiln.rules.library import declare_library, declare_sources
 from ptekiln.rules.model import declare_model
 from ptekiln.rules.output import declare_output
 from ptekiln.rules.program import declare_program
@@ -24,8 +26,11 @@ _METHODS: dict[str, Callable[..., object]] = {
     "Pte": declare_program,
     "Firmware": declare_firmware,
     "Run": declare_run,
+    "ModelLibrary": declare_library,
+    "ModelSources": declare_sources,
     "CMakeProject": declare_cmake_project,
     "CheckElf": declare_elf_check,
+    "Budget": declare_budget,
     "Output": declare_output,
     "Summary": declare_summary,
 }

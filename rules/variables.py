@@ -7,6 +7,7 @@ from ptekiln.errors import KilnError, choose
 from ptekiln.execution.remote_address import VARIABLE as REMOTE_VARIABLE
 from ptekiln.firmware.board import DEFAULT_BOARD
 from ptekiln.firmware.layout import EMBEDDED
+from ptekiln.firmware.sections import DEFAULT_PRESET, PRESETS
 from ptekiln.model_forms import builtin_models
 from ptekiln.programs import DEFAULT_TOOLCHAIN, TOOLCHAINS
 from ptekiln.rules.compilation import BUILD_TYPES, RUNTIMES
@@ -32,7 +33,10 @@ VARIABLES = {
         f"A .py, .pt, .pth, .pt2, .pte or .bpte file, an ExecuTorch example, or one of: {', '.join(builtin_models())}. "
         "A comma list builds each",
     ),
-    "target": Variable(DEFAULT_TARGET, f"One of: {', '.join([*TARGETS, *HOST_TARGETS])}. A comma list builds each"),
+    "target": Variable(
+        DEFAULT_TARGET,
+        f"One of: {', '.join([*TARGETS, *HOST_TARGETS])}. A comma list builds each. A board may set the default",
+    ),
     "run": Variable("0", "Run the firmware and check its outputs"),
     "weights": Variable("the model's", "A .pt, .pth or .safetensors state dict, hf:OWNER/NAME, or seeded"),
     "model_input": Variable("the model's", "Example inputs for the export, in any form that calibration takes"),
@@ -70,6 +74,16 @@ VARIABLES = {
     "extra_build_flags": Variable("none", "Definitions for CMake, as -DNAME=VALUE"),
     "build_type": Variable(BUILD_TYPES[0], f"One of: {', '.join(BUILD_TYPES)}"),
     "launcher": Variable("none", "A program to compile through, such as ccache"),
+    "library": Variable("none", "Build libNAME.a and NAME.h for your own firmware, in place of ours"),
+    "sources": Variable("none", "Or a folder of C sources with that prefix, which needs nothing else"),
+    "sections": Variable(DEFAULT_PRESET, f"Their sections: {', '.join(PRESETS)}, or names as model=.flash"),
+    "driver": Variable("0", "Put our NPU driver into them"),
+    "cc": Variable(DEFAULT_TOOLCHAIN, "The library's compiler"),
+    "cflags": Variable("a Cortex-M55's", "Its flags. Those of the CPU and the ABI are used"),
+    "compile": Variable("1", "Or 0, to leave the library's sources for your build to compile"),
+    "elf": Variable("none", "Check an image of your own against the board, and with run=1 run it"),
+    "map": Variable("none", "Its map file, in which to find orphan sections"),
+    "scratch": Variable("the libraries' own", "Its variables that the NPU uses as scratch"),
     "executor": Variable("qemu, or host for TOSA and vgf", f"One of: {', '.join(EXECUTORS)}"),
     "remote": Variable(f"${REMOTE_VARIABLE}", "HOST:PORT of the GDB server, for executor=gdb"),
     "input": Variable("the example inputs", "A .npy file for each input of the run, or one .npz"),
@@ -80,6 +94,13 @@ VARIABLES = {
     "rtol": Variable(f"{EXPECTED_WITHIN.rtol:g}", "And how much further, as a share of the expected one"),
     "benchmark": Variable("0", "Run, and time this many iterations after a warm-up"),
     "timeout": Variable("120 for each sample, or 600 on an FVP", "Seconds that a run may take"),
+    "max_flash": Variable("none", "Fail if the code and the program take more, such as 512KiB"),
+    "max_ram": Variable("none", "Fail if the data, the stack and the pools take more"),
+    "max_cycles": Variable("none", "Fail if Vela estimates more NPU cycles"),
+    "baseline": Variable("none", "Fail if any of those is larger than in this saved summary"),
+    "max_growth": Variable("0%", "How much larger it may be"),
+    "report": Variable("0", "Write an HTML page about the build: 1 for report.html in build_dir, or a file's name"),
+    "depfile": Variable("none", "Write all that the build read to this file, for Make or Ninja"),
     "build_dir": Variable("build", "Where everything is built"),
     "output": Variable("none", "A folder that also gets the final artifacts"),
     "cache": Variable("none", "A folder of results that checkouts and machines share"),
@@ -90,7 +111,7 @@ VARIABLES = {
 
 # Their names are kept for later versions. To ignore one would be to build something other than what was asked for.
 _RESERVED = """
-    configs etdump model_explorer perf_overlay report scheduler tune visualize_pte visualize_tosa
+    configs etdump model_explorer perf_overlay scheduler tune visualize_pte visualize_tosa
 """.split()  # noqa: SIM905
 
 

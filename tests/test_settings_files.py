@@ -55,7 +55,7 @@ def test_a_board_as_editors_save_it(tmp_path, save):
         ("irq = 56", 'irq = 56, target = "ethos-u55-129"', "did you mean 'ethos-u55-128'"),
         ("0x4810_3200", "0x4810_3201", "each a multiple of 4"),
         ("secure_bit = 0x1", "secure_bit = 0x3", "it must be one bit"),
-        (', npu_port = "axi0"', "", "sram holds 'scratch', which the NPU must reach"),
+        ('["scratch"], npu_port = "axi0"', '["scratch"]', "sram holds 'scratch', which the NPU must reach"),
         ("itcm =", '"it cm" =', "may hold only letters"),
         ("[regions]", "[regions", r"at line \d+"),
     ],

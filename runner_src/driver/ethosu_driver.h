@@ -7,6 +7,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 /* What ethosu_config_select returns. */
 #define ETHOSU_PORT_AXI0 0u
 #define ETHOSU_PORT_AXI1 2u
@@ -41,5 +45,9 @@ void ethosu_flush_dcache(const uint64_t *base_addr, const size_t *base_addr_size
 void ethosu_invalidate_dcache(const uint64_t *base_addr, const size_t *base_addr_size, int num_base_addr);
 uint64_t ethosu_address_remap(uint64_t address, int index);
 unsigned int ethosu_config_select(uint64_t address, int index);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

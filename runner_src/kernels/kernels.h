@@ -11,6 +11,9 @@ kiln_kernel_function kiln_abs, kiln_add, kiln_ceil, kiln_clamp, kiln_div, kiln_d
     kiln_fmod, kiln_hardtanh, kiln_maximum, kiln_minimum, kiln_mul, kiln_neg, kiln_pow, kiln_relu, kiln_remainder,
     kiln_round, kiln_rsub, kiln_sign, kiln_sub, kiln_trunc;
 
+/* channels.c */
+kiln_kernel_function kiln_dequantize_per_channel, kiln_quantize_per_channel;
+
 /* copies.c */
 kiln_kernel_function kiln_arange, kiln_arange_start, kiln_as_strided_copy, kiln_convert, kiln_copy_in_place,
     kiln_copy_out, kiln_diagonal_copy, kiln_expand_copy, kiln_flip, kiln_full, kiln_ones, kiln_permute_copy,
@@ -49,8 +52,7 @@ kiln_kernel_function kiln_adaptive_avg_pool2d, kiln_adaptive_max_pool2d, kiln_av
     kiln_upsample_bilinear2d, kiln_upsample_nearest2d;
 
 /* quantize.c */
-kiln_kernel_function kiln_dequantize_per_channel, kiln_dequantize_per_tensor, kiln_quantize_per_channel,
-    kiln_quantize_per_tensor;
+kiln_kernel_function kiln_dequantize_per_tensor, kiln_quantize_per_tensor;
 
 /* reduce.c */
 kiln_kernel_function kiln_amax, kiln_amin, kiln_any, kiln_mean, kiln_prod, kiln_sum, kiln_var, kiln_var_mean;

@@ -46,10 +46,10 @@ def write_json(path: Path, value: object) -> None:
     write(path, json.dumps(value, indent=1) + "\n")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = _TEXT_LIMIT) -> str:
     """A small file of the user's, however their editor encodes it."""
-    if (size := path.stat().st_size) > _TEXT_LIMIT:
-        raise KilnError(f"{short_path(path)} has {size:,} bytes, and the limit for such a file is {_TEXT_LIMIT:,}")
+    if (size := path.stat().st_size) > limit:
+        raise KilnError(f"{short_path(path)} has {size:,} bytes, and the limit for such a file is {limit:,}")
     data = path.read_bytes()
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")

@@ -12,7 +12,8 @@ _Build = Mapping[str, Any]
 def describe(build: _Build) -> str:
     artifacts = build["artifacts"]
     program = artifacts.get("bpte", artifacts["pte"])
-    place = f", {build['board']}: {artifacts['elf']}" if "elf" in artifacts else f": {program}"
+    product = artifacts.get("library", artifacts.get("sources", program))
+    place = f", {build['board']}: {artifacts['elf']}" if "elf" in artifacts else f": {product}"
     title = f"{build['model']} on {build['target']}{place}"
     return "\n".join([title, *(f"  {heading:<9} {text}" for heading, text in _rows(build))])
 
@@ -43,6 +44,9 @@ def _rows(build: _Build) -> Iterator[tuple[str, str]]:
     for name, region in build.get("memory", {}).items():
         used, size = region["used"], region["size"]
         yield name, f"{format_size(used):>9} of {format_size(size):>9}  {used / size:4.0%}"
+    if "memory" not in build and "system_config" in build:
+        for name, parts in build["footprint"].items():
+            yield name, ", ".join(f"{part} {format_size(size)}" for part, size in parts.items())
     for note in build.get("stand_ins", []):
         yield "", note
     if (address := build.get("pte_placement", "")).startswith("0x"):
@@ -74,7 +78,7 @@ def _rows(build: _Build) -> Iterator[tuple[str, str]]:
         yield "weights", f"seeded, because {reason}"
     if accuracy := _accuracy_figures(build):
         yield "accuracy", _accuracy(accuracy, build["weights"]["untrained"])
-    yield "verdict", _verdict(build)
+    yield "verdict", verdict(build)
 
 
 def _accuracy_figures(build: _Build) -> Mapping[str, Any] | None:
@@ -90,8 +94,11 @@ def _accuracy(figures: Mapping[str, Any], untrained: bool) -> str:
     return text + (" (untrained model)" if untrained else "")
 
 
-def _verdict(build: _Build) -> str:
+def verdict(build: _Build) -> str:
+    if not build.get("within_budget", True):
+        return "FAIL: over its budget"
     if run := build.get("run"):
         return f"{'PASS' if run['passed'] else 'FAIL'}: {run['verdict']}"
     state = "not checked" if "check" not in build else "partly unchecked" if build["check"]["unchecked"] else "checked"
-    return f"built and {state}; run=1 runs it"
+    is_for_users = build["artifacts"].keys() & {"library", "sources", "header"} and "elf" not in build["artifacts"]
+    return f"built and {state}" + "; run=1 runs it" * (not is_for_users)

@@ -8,7 +8,7 @@ from ptekiln import files, npu
 from ptekiln.arrays import dequantized
 from ptekiln.errors import KilnError
 from ptekiln.execution.compare import accuracy, first_difference
-from ptekiln.execution.levels import check_levels
+from ptekiln.execution.levels import check_levels, level_errors
 from ptekiln.execution.simulation import simulate
 from ptekiln.program import pte
 from ptekiln.program.needs import Needs
@@ -36,7 +36,8 @@ def check(*, program: Path, needs: Path, reference: Path, target: Target | HostT
                 unchecked.append(f"partition {index} is unchecked: {str(error).splitlines()[0]}")
                 log.warning(unchecked[-1])
     figures = asdict(accuracy(list(map(dequantized, calls[0].lowered_outputs, model.outputs)), calls[0].float_outputs))
-    files.write_json(result, {"values_compared": values, "unchecked": unchecked, "accuracy": figures})
+    levels = level_errors(calls[0], model.outputs)
+    files.write_json(result, {"values_compared": values, "unchecked": unchecked, "accuracy": figures, "levels": levels})
     if unchecked:
         return f"unchecked: the simulator lacks a command in {count(len(unchecked), 'partition')}"
     return f"simulator equals TOSA reference on {count(values, 'value')}" if values else "no command stream to simulate"

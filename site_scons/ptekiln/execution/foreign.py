@@ -39,7 +39,7 @@ def run_image(*, tool: Path, board: Board, elf: Path, timeout: float | None, con
         stack = _paint_stack(machine, image)
         log.info("running on QEMU")
         ending = machine.run(target, windows, timeout)
-        peak = _peak_stack(machine, stack) if stack and not ending.crash else None
+        peak = _peak_stack(machine, stack) if stack and not ending.crash and ending.status is None else None
     files.write(console, ending.console)
     record: dict[str, Any] = {"executor": "qemu", "target": target.name, "npu_invocations": ending.npu_invocations}
     record |= {"peak_stack": peak} if peak else {}

@@ -45,6 +45,17 @@ def check_levels(calls: Sequence[Reference], outputs: Sequence[TensorSpec]) -> N
     _warn_of_ruin(calls[0])
 
 
+def level_errors(call: Reference, outputs: Sequence[TensorSpec]) -> dict[str, float]:
+    """The largest error of each level against the one before."""
+
+    def largest(actual: Sequence[Array], expected: Sequence[Array]) -> float:
+        return max(map(relative_error, actual, expected))
+
+    errors = {"quantized": largest(call.quantized_outputs, call.float_outputs)} if call.quantized_outputs else {}
+    lowered = list(map(dequantized, call.lowered_outputs, outputs))
+    return errors | {"lowered": largest(lowered, call.quantized_outputs or call.float_outputs)}
+
+
 def lowering_departures(call: Reference, outputs: Sequence[TensorSpec]) -> list[tuple[int, float, float]]:
     """Each output that is further from the level before than rounding explains, its error, and the tolerated one."""
     departures = []

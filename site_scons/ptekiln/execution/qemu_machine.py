@@ -55,6 +55,8 @@ class Machine:
         except ConnectionError:
             crash = _last_words(self._messages)
         console = self._console.removesuffix(END_OF_TRANSMISSION).decode(errors="replace")
+        if status is not None:  # a semihosted stderr is QEMU's own
+            console += "".join(f"{line}\n" for line in _message_lines(self._messages))
         return Ending(console, device.invocations, device.error, hung_at is not None, hung_at, crash, status, CLOCK)
 
     def _serve(self, bridge: NpuBridge) -> int | None:
@@ -118,7 +120,7 @@ def boot(
             command,
             cwd=semihosting_in,
             stdin=subprocess.DEVNULL,
-            stdout=messages,
+            stdout=theirs["semihosting"] if semihosting_in else messages,
             stderr=messages,
             pass_fds=[end.fileno() for end in theirs.values()],
             preexec_fn=die_with_parent,
@@ -135,6 +137,10 @@ def boot(
 
 
 def _last_words(messages: IO[bytes]) -> str:
+    return "\n  ".join(_message_lines(messages)) or "it gave no reason"
+
+
+def _message_lines(messages: IO[bytes]) -> list[str]:
     text = os.pread(messages.fileno(), _MESSAGE_LIMIT, 0).decode(errors="replace")
     print(text)
-    return "\n  ".join(line for line in text.splitlines() if line and "warning:" not in line) or "it gave no reason"
+    return [line for line in text.splitlines() if line and "warning:" not in line]

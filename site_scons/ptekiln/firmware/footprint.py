@@ -1,11 +1,14 @@
 """What a linked runner takes of a board, as the summary file has it."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ptekiln import files
 from ptekiln.firmware.board import Board
 from ptekiln.firmware.layout import TITLES, Layout
+from ptekiln.firmware.memory_plan import needed_sizes
+from ptekiln.program.needs import Needs
 
 _IN_FLASH = ("code", "model")
 _IN_RAM = ("data", "stack", "arena", "scratch", "fast_scratch")  # an application has no use for the input staging
@@ -25,7 +28,14 @@ def read_footprint(board: Board, layout: Layout, memory: Path, facts: Path) -> d
         for r in board.regions
         if r.name in layout.homes.values()
     }
-    totals = {
-        name: sum(sizes[content] for content in group) for name, group in (("flash", _IN_FLASH), ("ram", _IN_RAM))
-    }
-    return {"memory": regions, "footprint": totals}
+    return {"memory": regions, "footprint": _footprint(sizes)}
+
+
+def program_footprint(needs: Needs) -> dict[str, dict[str, int]]:
+    """Without any code, for a program that goes into the user's own firmware."""
+    return _footprint(needed_sizes(needs, stack_size=0))
+
+
+def _footprint(sizes: Mapping[str, int]) -> dict[str, dict[str, int]]:
+    groups = {"flash": _IN_FLASH, "ram": _IN_RAM}
+    return {name: {TITLES.get(c, c): sizes[c] for c in group if sizes.get(c)} for name, group in groups.items()}

@@ -1,0 +1,82 @@
+"""EMBED, for the user's own firmware: a model's C interface, and the sources behind it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+from ptekiln import files
+from ptekiln.firmware.kernel_table import choose_kernels
+from ptekiln.firmware.sections import Sections
+from ptekiln.firmware.templates import render
+from ptekiln.program.needs import ALIGNMENT, Needs
+from ptekiln.tensor_spec import ELEMENT_TYPES
+from ptekiln.units import count, format_size
+
+_ROUTES = {"axi0": 0, "axi1": 2}  # ETHOSU_PORT_AXI0 and ETHOSU_PORT_AXI1
+_OUR_INCLUDE = re.compile(r'^(\s*#\s*include\s*")(?:runtime|kernels|driver|trace)/', re.MULTILINE)
+_BYTES_IN_A_ROW = 24
+_SUFFIXES = (".h", ".c", "_scratch.c", "_pte.c")  # in the order of the templates
+
+
+class Interface(TypedDict):
+    prefix: str
+    model: str
+    target: str
+    ports: Sequence[str]  # of the weights, scratch and fast scratch
+    sections: Sections
+    program: Path
+    needs: Path
+    kernel_sources: Sequence[Path]
+    templates: Sequence[Path]
+
+
+def generate_interface(
+    *, sources: Sequence[Path], copies: Sequence[Path], originals: Sequence[Path], **interface: Unpack[Interface]
+) -> str:
+    """With .incbin, which compiles a large model some hundred times faster than an array."""
+    for path, text in zip(sources, _render(interface, rows=None), strict=True):
+        files.write(path, text)
+    for copy, original in zip(copies, originals, strict=True):
+        files.write(copy, original.read_bytes())
+    return f"{sources[0].name}; {_describe(interface)}"
+
+
+def generate_folder(
+    *, runtime: Sequence[Path], public: Sequence[Path], folder: Path, listing: Path, **interface: Unpack[Interface]
+) -> str:
+    """One flat folder, so that an IDE needs no include path. Our names get a prefix, so that they meet none of its."""
+    data = interface["program"].read_bytes()
+    rows = (",".join(map(str, data[at : at + _BYTES_IN_A_ROW])) for at in range(0, len(data), _BYTES_IN_A_ROW))
+    names = (interface["prefix"] + suffix for suffix in _SUFFIXES)
+    texts = dict(zip(names, _render(interface, rows), strict=True))
+    texts |= {path.name: files.read_text(path) for path in (*interface["kernel_sources"], *public)}
+    texts |= {f"kiln_{path.name}": files.read_text(path) for path in runtime}
+    for name, text in texts.items():
+        files.write(folder / name, _OUR_INCLUDE.sub(r"\1kiln_", text))
+    files.write_json(listing, {name: files.digest(folder / name) for name in sorted(texts)})
+    return f"{count(len(texts), 'file')}; {_describe(interface)}"
+
+
+def _render(interface: Interface, rows: object) -> list[str]:
+    needs = replace(Needs.load(interface["needs"]), size=interface["program"].stat().st_size)  # and not its bundle's
+    table = choose_kernels(interface["model"], needs, (), interface["kernel_sources"])
+    values = {
+        **interface,
+        "needs": needs,
+        "ports": [_ROUTES[port] for port in interface["ports"]],
+        "kernels": table.kernels,
+        "own_kernels": table.own,
+        "digest": files.digest(interface["program"]),
+        "alignment": ALIGNMENT,
+        "element_types": ELEMENT_TYPES,
+        "rows": rows,
+    }
+    return [render(template, **values) for template in interface["templates"]]
+
+
+def _describe(interface: Interface) -> str:
+    needs = Needs.load(interface["needs"])
+    sizes = {"arena": needs.arena_size, "scratch": needs.scratch_size, "fast scratch": needs.fast_scratch_size}
+    return ", ".join(f"{pool} {format_size(size)}" for pool, size in sizes.items() if size)

@@ -1,0 +1,1 @@
+"""The HTML report, and the history of builds that it compares with."""

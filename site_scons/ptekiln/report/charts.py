@@ -1,0 +1,31 @@
+"""The arithmetic of the report's charts."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Axis(NamedTuple):
+    ticks: list[float]
+
+    def share(self, value: float) -> float:
+        return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+
+
+def axis(values: Iterable[float], *, from_zero: bool = True) -> Axis:
+    """Three to six round numbers that span the values."""
+    given = list(values)
+    low, high = 0 if from_zero else min(given), max(given)
+    span = (high - low) or abs(high) / 10 or 1
+    power = 10.0 ** math.floor(math.log10(span / 4))
+    step = next(power * factor for factor in (1, 2, 5, 10) if span / (power * factor) <= 5)
+    first = math.floor(low / step)
+    return Axis([index * step for index in range(first, max(math.ceil(high / step), first + 1) + 1)])
+
+
+def short(value: float) -> str:
+    """For a tick."""
+    for limit, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= limit:
+            return f"{value / limit:.5g}{suffix}"
+    return f"{value:.5g}"
