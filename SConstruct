@@ -11,21 +11,19 @@ env = Environment(tools=[ptekiln.generate])
 with command_line() as options:
     builds = []
     for request in options.requests:
-        build = [program := env.Pte(env.Model(**request.model), **request.pte)]
-        if request.library:
-            build.append(env.ModelLibrary(program, **request.library))
-        if request.sources:
-            build.append(env.ModelSources(program, **request.sources))
+        program = env.Pte(env.Model(**request.model), **request.pte)
+        made = [env.ModelLibrary(program, **request.library)] if request.library else []
+        made += [env.ModelSources(program, **request.sources)] if request.sources else []
         if request.firmware is not None:
-            build.append(firmware := env.Firmware(program, **request.firmware))
+            firmware = env.Firmware(program, **request.firmware)
+            made.append(firmware if request.run is None else env.Run(firmware, **request.run))
+        build = tuple(made or [program])
         if options.output:
-            Default(env.Output(tuple(build), output=options.output))
-        if request.run is not None:
-            build.append(env.Run(firmware, **request.run))
+            Default(env.Output(build, output=options.output))
         Default(build)
         if request.budget:
-            Default(env.Budget(tuple(build), **request.budget))
-        builds.append(tuple(build))
+            Default(env.Budget(build, **request.budget))
+        builds.append(build)
 
     if request := options.image:
         image = env.CheckElf(request.elf, **request.check) if request.check else request.elf

@@ -54,7 +54,8 @@ def declare_cmake_project(
     definitions = {_option_name(key): _option_value(value) for key, value in given.items()}
     paths = _output_paths(_mapping("outputs", outputs, '{"elf": "app.elf"}'))
     needed = [arguments.source_file("depends", file) for file in SCons.Util.flatten(depends or [])]
-    needed += [node for node in SCons.Util.flatten(list(given.values())) if isinstance(node, File)]
+    mentioned = (node for node in SCons.Util.flatten(list(given.values())) if isinstance(node, Node))
+    needed += [arguments.source_file("options", node) for node in mentioned if not isinstance(node.disambiguate(), Dir)]
 
     subject, goals = arguments.plain_name(name or root.name), tuple(map(str, arguments.listed(targets)))
     folder = workspace.root.Dir("cmake").Dir(subject)

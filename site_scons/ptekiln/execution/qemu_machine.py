@@ -120,7 +120,7 @@ def boot(
             command,
             cwd=semihosting_in,
             stdin=subprocess.DEVNULL,
-            stdout=theirs["semihosting"] if semihosting_in else messages,
+            stdout=theirs["semihosting"].fileno() if semihosting_in else messages,
             stderr=messages,
             pass_fds=[end.fileno() for end in theirs.values()],
             preexec_fn=die_with_parent,
