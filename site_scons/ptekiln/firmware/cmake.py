@@ -24,7 +24,8 @@ log = logging.getLogger(__name__)
 # These are meant for other builds, and would make this one depend on the caller's shell.
 _HOST_VARIABLES = re.compile(r"(C|CXX|ASM|LD|MAKE)FLAGS|ASM|CPATH|C(PLUS)?_INCLUDE_PATH|LIBRARY_PATH|CMAKE_\w+")
 _ERROR_LINE = re.compile(
-    r"(?<!collect2: )error:|CMake Error.*(\n +\S.*)*|overflowed by|undefined reference|cannot find -l|multiple definition|No space"
+    r"(?<!collect2: )error:|CMake Error.*(\n +\S.*)*|overflowed by|undefined reference|cannot find -l"
+    r"|multiple definition|No space left"
 )
 _UNUSED_VARIABLES = re.compile(r"were not used by the project:\n\n((?: +\S+\n)+)")
 _STATE = ".ptekiln.json"
