@@ -12,7 +12,7 @@ from torch.fx import GraphModule
 from ptekiln import files, repair_names
 from ptekiln.arrays import quantized
 from ptekiln.execution.levels import lowering_departures
-from ptekiln.frontend import arm_backend, ends, evaluation, origins, quantization, shortcuts
+from ptekiln.frontend import arm_backend, ends, evaluation, origins, quantization, shortcuts, tosa_origins
 from ptekiln.frontend.exported import load_program
 from ptekiln.frontend.graphs import is_quantized
 from ptekiln.frontend.interpreter import Interpreter
@@ -79,7 +79,7 @@ def lower(
         if quantize != FLOAT or quantized_outputs or (io, layout) != ("float", "nchw"):
             program, methods = ends.export(result.model, examples, first_outputs, io, layout)
 
-    with origins.blamed_on_operator("ExecuTorch cannot lower the model", exported):
+    with origins.blamed_on_operator("ExecuTorch cannot lower the model", exported), tosa_origins.recording() as sources:
         data, cpu_operators = arm_backend.lower(program, npu if delegate else None, repairs, methods, qdq_fusion_op)
     graph = pte.read(data)
     if delegate and arm_backend.needs_quantization(program, npu):
@@ -96,7 +96,8 @@ def lower(
         references = [replace(call, rounding_errors=error) for call, error in zip(references, errors, strict=True)]
 
     save_references(reference, references)
-    Findings(specs, result.ranges, has_state, repairs.applied, cpu_operators).save(findings)
+    tensor_origins = [sources[partition] for partition in graph.payloads]
+    Findings(specs, result.ranges, has_state, repairs.applied, cpu_operators, tensor_origins).save(findings)
     files.write(lowered, data)
     for index, partition in enumerate(graph.payloads):  # for the user's own tools
         files.write(tosa / f"partition{index}.tosa", partition)

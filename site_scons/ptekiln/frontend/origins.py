@@ -62,6 +62,17 @@ def origin(node: Node) -> str | None:
     return found[1] if found else None
 
 
+def nearest_origin(node: Node) -> str | None:
+    """A node that a pass made up, such as a transpose, belongs to what reads it, or else to what it reads."""
+    for side in ("users", "all_input_nodes"):
+        level = [node]
+        while level:
+            if found := next(filter(None, map(origin, level)), None):
+                return found
+            level = list(dict.fromkeys(neighbour for other in level for neighbour in getattr(other, side)))
+    return None
+
+
 @contextlib.contextmanager
 def blamed_on_operator(what: str, exported: Path) -> Iterator[None]:
     """Reports a failure with the model's line for the node that was being worked on. The traceback goes to the log."""

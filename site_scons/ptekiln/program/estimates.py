@@ -4,26 +4,41 @@ from pathlib import Path
 from typing import Any
 
 from ptekiln import files
+from ptekiln.program.findings import Findings
+from ptekiln.source_lines import read_source_lines
 
 
 def totals(tables: Path) -> dict[str, float]:
-    partitions = _partitions(tables)
+    compiled = partitions(tables)
     return {
-        "npu_operations": sum(len(partition["layers"]) for partition in partitions),
-        "cycles": sum(round(partition["summary"]["cycles_total"]) for partition in partitions),
-        "seconds": sum((float(partition["summary"]["inference_time"]) for partition in partitions), 0.0),
+        "npu_operations": sum(len(partition["layers"]) for partition in compiled),
+        "cycles": sum(round(partition["summary"]["cycles_total"]) for partition in compiled),
+        "seconds": sum((float(partition["summary"]["inference_time"]) for partition in compiled), 0.0),
     }
 
 
 def peak_layer(tables: Path) -> str | None:
     """The layer during which the most scratch is in use."""
-    layers = [layer for partition in _partitions(tables) for layer in partition["layers"]]
+    layers = [layer for partition in partitions(tables) for layer in partition["layers"]]
     return str(max(layers, key=lambda layer: layer["Staging Usage"])["Name"]) if layers else None
+
+
+def peak_module(tables: Path, findings: Path, exported: Path) -> str | None:
+    """The same layer in the model's own terms: its module, or else its line."""
+    scheduled = [
+        (index, layer) for index, partition in enumerate(partitions(tables)) for layer in partition["schedule"]
+    ]
+    if not scheduled:
+        return None
+    index, peak = max(scheduled, key=lambda item: item[1]["sram"])
+    origins, lines = Findings.load(findings).tosa_origins[index], read_source_lines(exported)
+    place = next((lines[node] for name in peak["tosa"] if (node := origins.get(name)) in lines), None)
+    return (place and (place.module or place.place)) or str(peak["name"])
 
 
 def repairs(tables: Path) -> list[str]:
     return list(files.read_json(tables)["repairs"])
 
 
-def _partitions(tables: Path) -> list[dict[str, Any]]:
+def partitions(tables: Path) -> list[dict[str, Any]]:
     return list(files.read_json(tables)["partitions"])

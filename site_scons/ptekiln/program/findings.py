@@ -1,6 +1,6 @@
 """What LOWER learned about a model that its program does not hold."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -21,6 +21,7 @@ class Findings:
     has_state: bool
     repairs: list[str]
     cpu_operators: list[CpuOperator]  # one for each call, other than quantize and dequantize
+    tosa_origins: list[dict[str, str]] = field(default_factory=list)  # for each partition, a tensor's captured node
 
     def save(self, path: Path) -> None:
         files.write_json(path, asdict(self))

@@ -17,6 +17,7 @@ _OPERATORS = {code: name for name, code in vars(Op).items() if name.isupper()}
 _DTYPES = {code: name.lower() for name, code in vars(DType).items() if name.isupper()}
 _ATTRIBUTE_TABLES: dict[str, str] = {name.removesuffix("Attribute").upper(): name for name in vars(Attribute)}
 _ALIGNMENT = 16
+_ADDED = "repair_"
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,9 @@ class Graph:
         attributes.Init(self._data, operator.attributes)
         return _items(attributes, name)
 
+    def is_original(self, name: str) -> bool:
+        return not name.startswith(_ADDED)
+
     def writer(self, name: str) -> Operator | None:
         return next((operator for operator in self.operators if name in operator.outputs), None)
 
@@ -74,7 +78,7 @@ class Graph:
         return self.source(writer.inputs[0], through) if writer and writer.kind in through else writer
 
     def add_value(self, shape: Sequence[int], dtype: str, data: bytes = b"") -> str:
-        name = next(name for number in itertools.count() if (name := f"repair_{number}") not in self.values)
+        name = next(name for number in itertools.count() if (name := f"{_ADDED}{number}") not in self.values)
         self.values[name] = Value(tuple(shape), dtype, data)
         return name
 

@@ -19,12 +19,14 @@ from ptekiln.errors import KilnError
 from ptekiln.program import pte
 from ptekiln.program.estimates import totals
 from ptekiln.program.payload import Payload, Port, Streams
+from ptekiln.program.schedule import read_schedule
 from ptekiln.program.vela_repairs import repair_partitions
 from ptekiln.units import count
 from ptekiln.vela_settings import restate_for_vela
 
 log = logging.getLogger(__name__)
 
+_TABLE_FLAGS = ("--verbose-performance", "--enable-debug-db")
 _ADVICE = "check any vela_flags; otherwise try another target, or write that step of the model differently"
 
 
@@ -39,12 +41,19 @@ def compile_partitions(
             folder = Path(name)
             (folder / "out.tosa").write_bytes(tosa)
             local = restate_for_vela(config, flags, folder / "vela.ini")
-            _run_vela([*local, "--verbose-performance", f"--output-dir={folder}", str(folder / "out.tosa")], index)
+            _run_vela([*local, *_TABLE_FLAGS, f"--output-dir={folder}", str(folder / "out.tosa")], index)
             payload, fast_scratch_size = _read_output(folder / "out_vela.npz")
             payloads.append(payload.pack())
             fast_scratch_sizes.append(fast_scratch_size)
             (summary,) = _read_table(next(folder.glob("out_summary_*.csv")))
-            partitions.append({"summary": summary, "layers": _read_table(folder / "out_per-layer.csv")})
+            partitions.append(
+                {
+                    "summary": summary,
+                    "layers": _read_table(folder / "out_per-layer.csv"),
+                    "schedule": read_schedule(folder / "out_debug.xml", tosa),
+                    "stream_size": len(payload.commands),
+                }
+            )
     Streams(payloads, max(fast_scratch_sizes)).save(streams)
     files.write_json(tables, {"partitions": partitions, "repairs": repairs})
     if not graphs:
@@ -65,7 +74,7 @@ def _run_vela(arguments: list[str], partition: int) -> None:
             print(f"{type(error).__name__}: {error}")
     print(output.getvalue())
     if status:
-        flags = " ".join(flag for flag in arguments[:-3] if not flag.startswith("--config="))
+        flags = " ".join(flag for flag in arguments[: -2 - len(_TABLE_FLAGS)] if not flag.startswith("--config="))
         last_lines = output.getvalue().strip().splitlines()[-3:]
         raise KilnError(f"Vela could not compile partition {partition}", *last_lines, f"its flags: {flags}", _ADVICE)
 

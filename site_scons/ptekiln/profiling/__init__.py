@@ -1,0 +1,1 @@
+"""Where time and memory go: per-layer figures, ETDump and traces."""

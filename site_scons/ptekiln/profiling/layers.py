@@ -1,0 +1,100 @@
+"""PROFILE: cycles, MACs, memory and traffic for each NPU operation, with the module and the line that it comes from."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ptekiln import files
+from ptekiln.profiling import perfetto
+from ptekiln.profiling.figures import COUNTER, ESTIMATE, FORMAT, Layer
+from ptekiln.profiling.pmu_trace import measured_cycles
+from ptekiln.program import estimates, pte
+from ptekiln.program.findings import Findings
+from ptekiln.program.graph import DelegateCall
+from ptekiln.source_lines import SourceLine, read_source_lines
+from ptekiln.units import count
+
+_NAMES = ("partition", "name", "operator", "module", "source")
+
+
+def write_layers(
+    *,
+    subject: str,
+    program: Path,
+    tables: Path | None,
+    findings: Path,
+    exported: Path,
+    pmu_trace: Path | None,
+    layers: Path,
+    table: Path,
+    trace: Path,
+) -> str:
+    """Without `tables`, Vela did not compile the program here, and there are no layers."""
+    partitions = estimates.partitions(tables) if tables else []
+    calls = [call.partition for call in pte.read(program.read_bytes()).calls if isinstance(call, DelegateCall)]
+    measured = measured_cycles(pmu_trace, partitions, calls) if pmu_trace and partitions else {}
+    lines = read_source_lines(exported) if partitions else {}
+    origins = Findings.load(findings).tosa_origins
+    clock = int(partitions[0]["summary"]["core_clock"]) if partitions else 0
+
+    rows = []
+    for index, partition in enumerate(partitions):
+        for position, operation in enumerate(partition["schedule"]):
+            places = [lines[node] for name in operation["tosa"] if (node := origins[index].get(name)) in lines]
+            cycles = measured[index][position] if index in measured else None
+            rows.append(_layer(index, operation, places, cycles, clock))
+    origin = COUNTER if measured else ESTIMATE
+    figures = {
+        "cycles": origin,
+        **dict.fromkeys(["estimated_cycles", "macs", "sram", "traffic", "bandwidth"], ESTIMATE),
+    }
+    profile = {"format": FORMAT, "clock_hz": clock, "origins": figures, "calls": calls, "layers": rows}
+    files.write_json(layers, profile)
+    files.write(table, _as_csv(rows))
+    perfetto.write_trace(trace, subject, profile)
+    if not rows:
+        return "no NPU layers" if tables else "no NPU layers: Vela did not compile this program here"
+    return f"{count(len(rows), 'NPU layer')}, {sum(row['cycles'] for row in rows):,} cycles ({origin})"
+
+
+def _layer(
+    partition: int, operation: Mapping[str, Any], places: Sequence[SourceLine], measured: int | None, clock: int
+) -> Layer:
+    place = places[0] if places else SourceLine("", "", "")
+    return {
+        "partition": partition,
+        **{key: operation[key] for key in ("name", "tosa", "operator", "fused", "shape")},
+        "module": place.module,
+        "modules": list(dict.fromkeys(other.module for other in places if other.module)),
+        "source": place.place,
+        "code": place.text,
+        "cycles": operation["cycles"] if measured is None else measured,
+        "origin": ESTIMATE if measured is None else COUNTER,
+        "estimated_cycles": operation["cycles"],
+        **{key: operation[key] for key in ("macs", "sram", "traffic")},
+        "bandwidth": {
+            memory: size * clock // (operation["cycles"] or 1) for memory, size in operation["traffic"].items()
+        },
+    }
+
+
+def _as_csv(layers: Sequence[Layer]) -> str:
+    memories = sorted({memory for layer in layers for memory in layer["traffic"]})
+    estimated = ["cycles", "MACs", "SRAM bytes"]
+    estimated += [f"{memory} {what}" for memory in memories for what in ("traffic bytes", "bytes/s")]
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow([*_NAMES, "cycles", "origin", *(f"{column} ({ESTIMATE})" for column in estimated)])
+    for layer in layers:
+        row = [*(_as_text(layer[key]) for key in _NAMES), layer["cycles"], layer["origin"]]
+        row += [layer["estimated_cycles"], layer["macs"], layer["sram"]]
+        row += [layer[key].get(memory, 0) for memory in memories for key in ("traffic", "bandwidth")]
+        writer.writerow(row)
+    return text.getvalue()
+
+
+def _as_text(cell: object) -> str:
+    """A spreadsheet would take some names for formulas."""
+    return f"'{cell}" if str(cell).startswith(("=", "+", "-", "@")) else str(cell)
