@@ -10,7 +10,7 @@ from ptekiln.errors import KilnError, choose
 from ptekiln.rules import arguments
 from ptekiln.rules.model import Model
 from ptekiln.rules.stage import stage
-from ptekiln.target import FLOAT, HostTarget, Target
+from ptekiln.target import FLOAT, HOST_TARGETS, HostTarget, Target
 
 _PACKAGES = ["torch", "torchao", "executorch", "tosa-tools"]
 
@@ -27,6 +27,7 @@ class Lowered:
     tosa: Dir | None  # none for a program that came compiled
     delegate: bool
     choices: tuple[object, ...]  # all that differs from the defaults so far
+    settings: Mapping[str, object] | None = None  # LOWER's, unless the program came compiled
 
 
 def lowering_settings(
@@ -53,19 +54,16 @@ def declare_lowering(model: Model, target: Target | HostTarget, settings: Mappin
     defaults = lowering_settings(target)
     choices = (*model._choices, *(f"{name}={value}" for name, value in settings.items() if value != defaults[name]))
     folder = model._workspace.root.Dir("lowered").Dir(target.family).Dir(arguments.variant(model.name, choices))
-    binds_by_name = any(file.suffix.lower() == ".npz" for source in model._calibration for file in source)
-    names = [model._input_names] if binds_by_name else []
-    names += [model._names_digest] if isinstance(target, HostTarget) else []
-    tosa = folder.Dir("tosa")
+    tosa, settings = folder.Dir("tosa"), {"family": target.family, **settings}
     program, reference, findings = stage(
         model._workspace,
         "LOWER",
         f"{model.name} {target.family}",
         "frontend.lower:lower",
         inputs={"calibration": model._calibration},
-        also_reads=[*model._digests, *names],
+        also_reads=_digests(model, target.family),
         untracked={"exported": model._exported},
-        settings={"family": target.family, **settings},
+        settings=settings,
         outputs={
             "lowered": folder.File("lowered.pte"),
             "reference": folder.File("reference.npz"),
@@ -74,7 +72,31 @@ def declare_lowering(model: Model, target: Target | HostTarget, settings: Mappin
         },
         packages=_PACKAGES,
     )
-    return Lowered(model, program, reference, findings, tosa, bool(settings["delegate"]), choices)
+    return Lowered(model, program, reference, findings, tosa, bool(settings["delegate"]), choices, settings)
+
+
+def declare_recorded_lowering(lowered: Lowered) -> File:
+    """ExecuTorch's record of the same lowering, without the source's lines."""
+    model, settings = lowered.model, lowered.settings
+    assert settings
+    (record,) = stage(
+        model._workspace,
+        "ETRECORD",
+        f"{model.name} {settings['family']}",
+        "frontend.etrecord:record_lowering",
+        inputs={"calibration": model._calibration, "lowered": lowered.program},
+        also_reads=_digests(model, str(settings["family"])),
+        untracked={"exported": model._exported},
+        settings=settings,
+        outputs={"record": lowered.program.dir.Dir("recorded").File("record.zip")},
+        packages=_PACKAGES,
+    )
+    return record
+
+
+def _digests(model: Model, family: str) -> list[File]:
+    binds_by_name = any(file.suffix.lower() == ".npz" for source in model._calibration for file in source)
+    return [*model._digests, *[model._input_names] * binds_by_name, *[model._names_digest] * (family in HOST_TARGETS)]
 
 
 def declare_reference(lowered: Lowered, sources: Sequence[list[File]]) -> File:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from SCons.Node.FS import File
 
 from ptekiln.rules import arguments
+from ptekiln.rules.lowering import declare_recorded_lowering
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.program import Program
 from ptekiln.rules.stage import stage
@@ -43,3 +44,17 @@ def declare_layers(program: Program, pmu_trace: File | None = None) -> Layers:
         },
     )
     return Layers(layers, csv, trace)
+
+
+def _declare_etrecord(program: Program) -> list[File]:
+    """Returns the record, and each instruction's place in the source. Every NPU of a family shares them."""
+    lowered = program._lowered
+    folder = lowered.program.dir.Dir("etrecord")
+    return stage(
+        program.model._workspace,
+        "ETRECORD",
+        f"{program.model.name} sources",
+        "profiling.etrecord:add_sources",
+        inputs={"record": declare_recorded_lowering(lowered), "exported": program.model._exported},
+        outputs={"etrecord": folder.File("model.etrecord"), "instructions": folder.File("instructions.json")},
+    )

@@ -4,6 +4,8 @@
 #define KILN_ADAPTER_H
 
 #include <executorch/runtime/core/evalue.h>
+#include <executorch/runtime/core/event_tracer.h>
+#include <executorch/runtime/core/span.h>
 
 extern "C" {
 #include "runtime/call.h"
@@ -17,7 +19,15 @@ kiln_tensor view_of(kiln_method *method, const executorch::runtime::EValue &valu
 /* Makes each delegate in the method's kernel table a backend of that name. */
 bool register_backends(kiln_method *method);
 
+executorch::runtime::Span<executorch::runtime::EValue *> values_of(kiln_call *call);
+
 void start_platform();
+
+#ifdef KILN_TRACE
+executorch::runtime::EventTracer *tracer();
+uint32_t traced_instruction();
+void trace_arena(size_t size);
+#endif
 
 } // namespace kiln
 

@@ -55,8 +55,12 @@ bool kiln::register_backends(kiln_method *method) {
     return true;
 }
 
+Span<EValue *> kiln::values_of(kiln_call *call) {
+    return static_cast<Call *>(call)->values;
+}
+
 kiln_tensor kiln_tensor_argument(kiln_call *call, uint32_t index) {
-    const Span<EValue *> values = static_cast<Call *>(call)->values;
+    const Span<EValue *> values = kiln::values_of(call);
     return kiln::view_of(call->method, index < values.size() ? *values[index] : EValue());
 }
 

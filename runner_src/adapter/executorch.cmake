@@ -22,8 +22,16 @@ if(KILN_CPU)
   if(KILN_SPECS STREQUAL "nano.specs")
     target_link_options(kiln_executorch INTERFACE --specs=nosys.specs)
   endif()
+  if(KILN_TRACE)
+    if(NOT TARGET etdump)
+      message(FATAL_ERROR "etdump=1 needs an ExecuTorch built with EXECUTORCH_BUILD_DEVTOOLS and EXECUTORCH_ENABLE_EVENT_TRACER")
+    endif()
+    target_link_libraries(kiln_executorch INTERFACE etdump $<TARGET_NAME_IF_EXISTS:flatccrt>)
+    target_compile_definitions(kiln_executorch INTERFACE ET_EVENT_TRACER_ENABLED)
+  endif()
 else()
   target_link_libraries(kiln_executorch INTERFACE
     executorch::runtime executorch::kernels_optimized executorch::kernels_quantized
+    $<$<BOOL:${KILN_TRACE}>:executorch::etdump>
   )
 endif()

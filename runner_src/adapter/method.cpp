@@ -96,13 +96,31 @@ bool plan_buffers(kiln_method *method) {
     return true;
 }
 
+#ifdef KILN_TRACE
+/* The planned buffers, then all that the runtime took for itself. */
+void trace_allocations() {
+    size_t planned = 0;
+    for (const Span<uint8_t> &buffer : loaded->buffers) {
+        if (buffer.data()) {
+            kiln::trace_arena(buffer.size());
+            planned += buffer.size();
+        }
+    }
+    const auto *next = static_cast<const uint8_t *>(loaded->arena.allocate(0, 1));
+    kiln::trace_arena(static_cast<size_t>(next - loaded->arena.base_address()) - planned);
+}
+#endif
+
 bool load_method(kiln_method *method) {
     loaded->memory.emplace(&loaded->arena, &*loaded->planned, &loaded->temporary);
-    Result<Method> result = loaded->program->load_method(METHOD, &*loaded->memory);
+    EventTracer *tracer = nullptr;
+    KILN_IF_TRACED(tracer = kiln::tracer());
+    Result<Method> result = loaded->program->load_method(METHOD, &*loaded->memory, tracer);
     if (!succeeded(method, result.error(), "ExecuTorch cannot load the method")) {
         return false;
     }
     loaded->method.emplace(std::move(*result));
+    KILN_IF_TRACED(trace_allocations());
     return true;
 }
 
@@ -149,12 +167,18 @@ bool kiln_reset_state(kiln_method *method) {
 }
 
 bool kiln_execute(kiln_method *method) {
+#ifdef KILN_TRACE /* stepping makes no event block */
+    const Error error = loaded->method->execute();
+    method->instruction = kiln::traced_instruction();
+    return succeeded(method, error, "a kernel failed");
+#else
     Error error = Error::Ok;
     for (method->instruction = 0; (error = loaded->method->step()) == Error::Ok;) {
         ++method->instruction;
     }
     return succeeded(method, error == Error::EndOfMethod ? loaded->method->reset_execution() : error,
                      "a kernel failed");
+#endif
 }
 
 uint32_t kiln_input_count(kiln_method *) {

@@ -1,4 +1,6 @@
 /* What ExecuTorch and the libraries under it ask of a board. The host's defaults need no help. */
+#include <cerrno>
+
 #include <executorch/runtime/platform/platform.h>
 #include <executorch/runtime/platform/runtime.h>
 
@@ -11,6 +13,7 @@ void kiln::start_platform() {
 #ifdef KILN_BARE_METAL
 extern "C" {
 #include "platform/platform.h"
+#include "runner/clock.h"
 #include "runner/print.h"
 
 /* C++ registers destructors under it. The start-up files that define it are not linked. */
@@ -25,6 +28,7 @@ void et_pal_abort(void) {
 }
 
 et_timestamp_t et_pal_current_ticks(void) {
+    KILN_IF_TRACED(return kiln_clock());
     return 0;
 }
 
@@ -55,6 +59,13 @@ void *_sbrk(ptrdiff_t size) {
     used += size;
     return heap + start;
 }
+
+#ifdef KILN_TRACE
+/* ETDumpGen refers to it and, having a static buffer, never calls it. Some builds of newlib lack it. */
+__attribute__((weak)) int posix_memalign(void **, size_t, size_t) {
+    return ENOMEM;
+}
+#endif
 
 void *sbrk(ptrdiff_t size) __attribute__((alias("_sbrk")));
 }

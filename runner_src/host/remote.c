@@ -31,6 +31,7 @@ static bool receive(void *data, size_t size) {
 
 bool kiln_remote_delegate(kiln_call *call) {
     const uint32_t count = call->arguments.count;
+    KILN_IF_TRACED(const uint64_t start = kiln_trace_now());
     send_number(1 + (uint64_t)count);
     send_buffer(call->payload.data, call->payload.size);
     for (uint32_t index = 0; index < count; ++index) {
@@ -43,6 +44,13 @@ bool kiln_remote_delegate(kiln_call *call) {
         const kiln_tensor tensor = kiln_result_argument(call, (uint32_t)buffer - 1);
         answered = receive(tensor.data, tensor.bytes);
     }
+#ifdef KILN_TRACE
+    if (answered) {
+        const uint32_t inputs = (uint32_t)only_read - 1;
+        kiln_trace_span("host", KILN_NO_ID, start, &call->payload.size, sizeof call->payload.size);
+        kiln_trace_tensors("host", KILN_NO_ID, call, inputs, count - inputs);
+    }
+#endif
     return kiln_require(call->method, answered, "the delegate gave no answer");
 }
 

@@ -7,6 +7,14 @@
 
 #include "runtime/lite.h"
 
+/* For a statement that is compiled only with etdump=1. */
+#ifdef KILN_TRACE
+#include "trace/trace.h"
+#define KILN_IF_TRACED(...) __VA_ARGS__
+#else
+#define KILN_IF_TRACED(...)
+#endif
+
 struct kiln_call {
     kiln_method *method;
     kiln_fb_vector arguments;

@@ -85,7 +85,9 @@ static bool invoke(kiln_call *call, uint32_t scratch_size) {
     if (!kiln_require(call->method, driver, "no NPU is available")) {
         return false;
     }
+    KILN_IF_TRACED(const uint64_t start = kiln_trace_now());
     const int status = ethosu_invoke_v3(driver, commands.data, (int)commands.size, bases, sizes, REGION_COUNT, NULL);
+    KILN_IF_TRACED(kiln_trace_npu(config, start, commands.size, weights.size, scratch_size));
     ethosu_release_driver(driver);
     return kiln_require(call->method, status == 0, "the NPU did not complete its command stream");
 }
@@ -121,5 +123,6 @@ bool kiln_ethosu_delegate(kiln_call *call) {
         }
         kiln_copy(tensor.data, data, tensor.bytes);
     }
+    KILN_IF_TRACED(kiln_trace_tensors(KILN_NPU_EVENT, KILN_NO_ID, call, input_count, output_count));
     return true;
 }

@@ -45,6 +45,14 @@ static kiln_fb delegate_payload(kiln_method *method, kiln_fb_table delegate) {
     return (kiln_fb){fb->data + bytes.at, bytes.count, false};
 }
 
+static bool run_kernel(const kiln_kernel *kernel, kiln_call *call) {
+#ifdef KILN_TRACE
+    return kiln_trace_kernel(kernel, call);
+#else
+    return kernel->run(call);
+#endif
+}
+
 static bool run_instruction(kiln_method *method, kiln_fb_table instruction) {
     kiln_fb *fb = &method->fb;
     const kiln_fb_table body = kiln_fb_child(fb, instruction, INSTRUCTION_BODY);
@@ -64,7 +72,7 @@ static bool run_instruction(kiln_method *method, kiln_fb_table instruction) {
         call.payload = delegate_payload(method, delegate);
     }
     return kiln_require(method, kernel, "an instruction names no kernel") &&
-           kiln_require(method, kernel->run(&call), "a kernel failed");
+           kiln_require(method, run_kernel(kernel, &call), "a kernel failed");
 }
 
 static void note_missing(kiln_method *method, kiln_fb_table table, unsigned field) {

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from ptekiln.files import short_path
 
+MARK = re.compile(r'File "<captured>", line 1, in (\w+)')  # stands for a node's stack trace during lowering
+
 _FRAME = re.compile(r'File "(.+)", line (\d+), in .*\n(?:(?!\s*File ") *(.*))?')
 _INSTALLED = re.compile(r"/(site|dist)-packages/")
 _TORCH = re.compile(r"/(site|dist)-packages/torch/|^<")
@@ -21,9 +23,13 @@ class SourceLine(NamedTuple):
 
 def read_source_lines(exported: Path, start: Path | None = None) -> dict[str, SourceLine]:
     """By the name of the node. Files inside `start`, or the working folder, are named relative to it."""
+    return {name: _line(metadata, start) for name, metadata in read_node_metadata(exported).items()}
+
+
+def read_node_metadata(exported: Path) -> dict[str, dict[str, str]]:
     with zipfile.ZipFile(exported) as archive:
         model = json.loads(archive.read(next(name for name in archive.namelist() if name.endswith("/model.json"))))
-    return {node["name"]: _line(node["metadata"], start) for node in model["graph_module"]["graph"]["nodes"]}
+    return {node["name"]: node["metadata"] for node in model["graph_module"]["graph"]["nodes"]}
 
 
 def _line(metadata: dict[str, str], start: Path | None) -> SourceLine:

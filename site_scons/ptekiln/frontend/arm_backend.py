@@ -15,7 +15,12 @@ from executorch.backends.arm.quantizer import get_symmetric_a16w8_quantization_c
 from executorch.backends.arm.tosa.compile_spec import TosaCompileSpec
 from executorch.backends.arm.util._factory import create_partitioner, create_quantizer
 from executorch.backends.arm.vgf import VgfBackend, VgfCompileSpec
-from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
+from executorch.exir import (
+    EdgeCompileConfig,
+    ExecutorchBackendConfig,
+    ExecutorchProgramManager,
+    to_edge_transform_and_lower,
+)
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
@@ -71,6 +76,19 @@ def lower(
     qdq_fusion_op: bool,
 ) -> tuple[bytes, list[CpuOperator]]:
     """Without a spec, everything stays on the CPU."""
+    finished, cpu_operators = lower_to_program(program, spec, repairs, constant_methods, qdq_fusion_op)
+    return bytes(finished.buffer), cpu_operators
+
+
+def lower_to_program(
+    program: ExportedProgram,
+    spec: ArmCompileSpec | None,
+    repairs: Repairs,
+    constant_methods: Mapping[str, object],
+    qdq_fusion_op: bool,
+    *,
+    recorded: bool = False,
+) -> tuple[ExecutorchProgramManager, list[CpuOperator]]:
     rejections = Rejections()
     partitioners = [_partitioner(program, spec, repairs, rejections)] if spec else []
     common_reason = NOT_DELEGATED if not spec else NOT_QUANTIZED if needs_quantization(program, spec) else None
@@ -88,6 +106,7 @@ def lower(
             partitioner=partitioners,
             constant_methods=dict(constant_methods) or None,
             compile_config=EdgeCompileConfig(_check_ir_validity=False),
+            generate_etrecord=recorded,
         )
     if qdq_fusion_op:
         from executorch.backends.cortex_m.passes.replace_quant_nodes_pass import ReplaceQuantNodesPass  # slow to import
@@ -101,7 +120,7 @@ def lower(
     ]
     passes = [InitializedMutableBufferPass(state)] if repairs.use("initial_state", bool(state)) else []
     finished = edge.to_executorch(ExecutorchBackendConfig(passes=passes, extract_delegate_segments=False))
-    return bytes(finished.buffer), rejections.cpu_operators(finished.exported_program(), common_reason)
+    return finished, rejections.cpu_operators(finished.exported_program(), common_reason)
 
 
 def _partitioner(program: ExportedProgram, spec: ArmCompileSpec, repairs: Repairs, rejections: Rejections) -> Any:

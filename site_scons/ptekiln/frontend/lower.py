@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from executorch.backends.arm.common.arm_compile_spec import ArmCompileSpec
+from torch.export import ExportedProgram
 from torch.fx import GraphModule
 
 from ptekiln import files, repair_names
@@ -33,6 +35,22 @@ log = logging.getLogger(__name__)
 _CALLS_WITH_STATE = 4
 
 
+@dataclass(frozen=True)
+class Prepared:
+    """A model that is quantized and ready to be lowered, and what it answers so far."""
+
+    program: ExportedProgram
+    methods: dict[str, Any]
+    npu: ArmCompileSpec
+    repairs: Repairs
+    result: quantization.Result
+    specs: list[TensorSpec]
+    has_state: bool
+    calls: Sequence[evaluation.Sample]
+    float_outputs: evaluation.Outputs
+    quantized_outputs: evaluation.Outputs
+
+
 @shortcuts.applied()
 def lower(
     *,
@@ -50,6 +68,47 @@ def lower(
     findings: Path,
     tosa: Path,
 ) -> str:
+    ready = prepare(exported, calibration, family, quantize, delegate, io, layout, skip_repairs)
+    program, npu, repairs, result, calls = ready.program, ready.npu, ready.repairs, ready.result, ready.calls
+    with origins.blamed_on_operator("ExecuTorch cannot lower the model", exported), tosa_origins.recording() as sources:
+        data, cpu_operators = arm_backend.lower(
+            program, npu if delegate else None, repairs, ready.methods, qdq_fusion_op
+        )
+    graph = pte.read(data)
+    if delegate and arm_backend.needs_quantization(program, npu):
+        what = "no float operator" if graph.payloads else "nothing"
+        log.warning("%s runs on the NPU, which takes only integers: try quantize=int8", what)
+    elif delegate and not graph.payloads:
+        log.warning("nothing runs on the NPU")
+
+    log.info("running the TOSA reference model")
+    references = _run_levels(graph, calls, ready.float_outputs, result.unrounded_outputs, ready.quantized_outputs)
+    if any(lowering_departures(call, [tensor.spec for tensor in graph.outputs]) for call in references):
+        log.info("measuring how much rounding matters")
+        errors = evaluation.rounding_errors(result.model, calls)
+        references = [replace(call, rounding_errors=error) for call, error in zip(references, errors, strict=True)]
+
+    save_references(reference, references)
+    tensor_origins = [sources[partition] for partition in graph.payloads]
+    Findings(ready.specs, result.ranges, ready.has_state, repairs.applied, cpu_operators, tensor_origins).save(findings)
+    files.write(lowered, data)
+    for index, partition in enumerate(graph.payloads):  # for the user's own tools
+        files.write(tosa / f"partition{index}.tosa", partition)
+    on_cpu = f", {count(len(cpu_operators), 'operator')} on the CPU" if cpu_operators and delegate else ""
+    partitions = count(len(graph.payloads), "partition" if family in HOST_TARGETS else "NPU partition")
+    return f"{result.description}, {partitions}{on_cpu}{repair_names.mention(repairs.applied)}"
+
+
+def prepare(
+    exported: Path,
+    calibration: Sequence[Sequence[Path]],
+    family: str,
+    quantize: str,
+    delegate: bool,
+    io: str,
+    layout: str,
+    skip_repairs: Sequence[str],
+) -> Prepared:
     torch.set_num_threads(1)  # the thread count changes the order of float sums, and with it the scales
     log.info("loading the exported model")
     program = load_program(exported)
@@ -78,32 +137,7 @@ def lower(
         methods: dict[str, Any] = {}
         if quantize != FLOAT or quantized_outputs or (io, layout) != ("float", "nchw"):
             program, methods = ends.export(result.model, examples, first_outputs, io, layout)
-
-    with origins.blamed_on_operator("ExecuTorch cannot lower the model", exported), tosa_origins.recording() as sources:
-        data, cpu_operators = arm_backend.lower(program, npu if delegate else None, repairs, methods, qdq_fusion_op)
-    graph = pte.read(data)
-    if delegate and arm_backend.needs_quantization(program, npu):
-        what = "no float operator" if graph.payloads else "nothing"
-        log.warning("%s runs on the NPU, which takes only integers: try quantize=int8", what)
-    elif delegate and not graph.payloads:
-        log.warning("nothing runs on the NPU")
-
-    log.info("running the TOSA reference model")
-    references = _run_levels(graph, calls, float_outputs, result.unrounded_outputs, quantized_outputs)
-    if any(lowering_departures(call, [tensor.spec for tensor in graph.outputs]) for call in references):
-        log.info("measuring how much rounding matters")
-        errors = evaluation.rounding_errors(result.model, calls)
-        references = [replace(call, rounding_errors=error) for call, error in zip(references, errors, strict=True)]
-
-    save_references(reference, references)
-    tensor_origins = [sources[partition] for partition in graph.payloads]
-    Findings(specs, result.ranges, has_state, repairs.applied, cpu_operators, tensor_origins).save(findings)
-    files.write(lowered, data)
-    for index, partition in enumerate(graph.payloads):  # for the user's own tools
-        files.write(tosa / f"partition{index}.tosa", partition)
-    on_cpu = f", {count(len(cpu_operators), 'operator')} on the CPU" if cpu_operators and delegate else ""
-    partitions = count(len(graph.payloads), "partition" if family in HOST_TARGETS else "NPU partition")
-    return f"{result.description}, {partitions}{on_cpu}{repair_names.mention(repairs.applied)}"
+    return Prepared(program, methods, npu, repairs, result, specs, has_state, calls, float_outputs, quantized_outputs)
 
 
 def _as_given(example: torch.Tensor, layout: str) -> TensorSpec:

@@ -4,7 +4,6 @@ LOWER does not rerun when only the source's text changes, so what it writes name
 """
 
 import contextlib
-import re
 import traceback
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -14,9 +13,7 @@ from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 
 from ptekiln.errors import KilnError, summarize
-from ptekiln.source_lines import read_source_lines
-
-_MARK = re.compile(r'File "<captured>", line 1, in (\w+)')
+from ptekiln.source_lines import MARK, read_source_lines
 
 
 def mark(program: ExportedProgram) -> None:
@@ -58,7 +55,7 @@ def _set_origin(node: Node, name: str) -> None:
 
 def origin(node: Node) -> str | None:
     """The name of the captured node that this one comes from."""
-    found = _MARK.search(node.meta.get("stack_trace") or "")
+    found = MARK.search(node.meta.get("stack_trace") or "")
     return found[1] if found else None
 
 

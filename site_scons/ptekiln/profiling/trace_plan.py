@@ -1,0 +1,92 @@
+"""What etdump=1 asks of the firmware: which values it keeps, and how large its buffer must be."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ptekiln.errors import KilnError
+from ptekiln.program.graph import DelegateCall, Graph, KernelCall, Tensor, Value
+from ptekiln.units import KIB, MIB, align, format_size
+
+EVERY_NAME = ""
+BUFFER_LIMIT = 256 * MIB
+
+# Upper bounds of lite's records, in trace/records.h. ETDumpGen's tables are larger, and its builder needs room too.
+_FOR_A_BLOCK, _FOR_A_CALL, _FOR_A_TENSOR = KIB, 192, 96
+_FLATBUFFER_FACTOR, _BUILDER_WORKSPACE = 4, 768 * KIB
+_FOR_ANY_PROGRAM = 64 * KIB
+_NAME = re.compile(r"[\w.+ -]+", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Tracing:
+    names: tuple[str, ...] = ()  # values are kept if their name starts with one of these
+    size: int | None = None  # if the user chose one
+
+
+class TracePlan(NamedTuple):
+    workspace: int
+    size: int
+    event_room: int
+    names: tuple[str, ...]
+
+    @property
+    def total(self) -> int:
+        return align(self.workspace + self.size, 16)
+
+
+def value_names(given: Sequence[str]) -> tuple[str, ...]:
+    """An operator's event has no namespace in its name."""
+    names = {name.strip().rpartition("::")[2].removesuffix("*") for name in given}
+    if wrong := sorted(name for name in names if name and not _NAME.fullmatch(name)):
+        raise KilnError(
+            f"etdump_values cannot take '{wrong[0]}'", "give 1, or how the names start, such as convolution,NPU"
+        )
+    return tuple(sorted(names))
+
+
+def plan_trace(tracing: Tracing, graph: Graph, *, is_lite: bool, for_any_program: bool) -> TracePlan:
+    """The buffer holds one run. Firmware for programs that are loaded beside it gets room for others, too."""
+    kept = [*graph.outputs]
+    for call in graph.calls:
+        for name, tensors in _values(call):
+            kept += tensors if name.startswith(tracing.names) else ()
+    events = _FOR_A_BLOCK + _FOR_A_CALL * len(graph.calls) + _FOR_A_TENSOR * len(kept)
+    values = sum(tensor.spec.size for tensor in kept)
+    if for_any_program:
+        events, values = (align(size, _FOR_ANY_PROGRAM) for size in (events, values or 1))
+    events *= 1 if is_lite else _FLATBUFFER_FACTOR
+    size = events + values if tracing.size is None else tracing.size
+    if size > BUFFER_LIMIT:
+        raise KilnError(
+            f"the ETDump's buffer would take {format_size(size)}, and the limit is {format_size(BUFFER_LIMIT)}",
+            "name fewer etdump_values, or give a smaller etdump_buffer",
+        )
+    return TracePlan(0 if is_lite else _BUILDER_WORKSPACE, size, events, tracing.names)
+
+
+def event_name(call: KernelCall | DelegateCall) -> str:
+    return call.operator.rpartition("::")[2] if isinstance(call, KernelCall) else "DELEGATE_CALL"
+
+
+def value_sources(graph: Graph) -> list[str]:
+    """The names under which a run can keep values, other than those of the user's own kernels."""
+    return sorted({name for call in graph.calls for name, _ in _values(call)})
+
+
+def _values(call: KernelCall | DelegateCall) -> Iterator[tuple[str, list[Tensor]]]:
+    if isinstance(call, DelegateCall):  # of its own, a delegate keeps only its outputs
+        yield from ((name, list(call.tensors)) for name in (event_name(call), "NPU", "host"))
+        return
+    arguments = call.arguments  # which end with the results, repeated
+    results = next((n for n in range(len(arguments) // 2, 1, -1) if arguments[-n:] == arguments[-2 * n : -n]), 1)
+    yield event_name(call), list(_tensors_in(arguments[-results:]))
+
+
+def _tensors_in(value: Value) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _tensors_in(item)
