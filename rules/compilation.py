@@ -36,6 +36,7 @@ class Compilation:
     user_definitions: Mapping[str, str]
     shadow_offset: int | None
     executorch: Path | None  # where it is installed, unless the runtime is lite
+    is_traced: bool = False
 
     @property
     def choices(self) -> list[object]:
@@ -109,10 +110,20 @@ def _runtime_library(compilation: Compilation) -> File:
         peripherals = {name: hex(number) for name, number in numbers.items() if number is not None}
     name = board.cpu if board else HOST
     choices: list[object] = list(filter(None, [peripherals, compilation.shadow_offset]))
+    choices += ["etdump"] * compilation.is_traced
     choices += [board.float_abi] if board and board.float_abi else []
     folder = compilation.folder_in(compilation.workspace.root.Dir("runtime").Dir(arguments.variant(name, choices)))
     outputs = {"library": folder.File("libkiln.a")}
-    (library,) = _compile(compilation, f"runtime {name}", "build_runtime", ".", {}, {}, peripherals, outputs)
+    (library,) = _compile(
+        compilation,
+        f"runtime {name}{' traced' * compilation.is_traced}",
+        "build_runtime",
+        ".",
+        {},
+        {},
+        peripherals,
+        outputs,
+    )
     return library
 
 
@@ -140,6 +151,8 @@ def _compile(
         machine["KILN_FLOAT_ABI"] = board.float_abi
     if compilation.shadow_offset is not None:
         machine["KILN_SHADOW_OFFSET"] = hex(compilation.shadow_offset)
+    if compilation.is_traced:
+        machine["KILN_TRACE"] = "ON"
     if compilation.executorch:
         machine["KILN_EXECUTORCH"] = str(compilation.executorch)
     installed = _installed_files(compilation.executorch) if board and compilation.executorch else []

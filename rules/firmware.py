@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from ptekiln.firmware.board import DEFAULT_BOARD, HOST, Board
 from ptekiln.firmware.build_flags import BuildFlags, Tolerance, parse_build_flags
 from ptekiln.firmware.layout import EMBEDDED, Layout, lay_out, parse_placement
 from ptekiln.firmware.protocol import MAX_ITERATIONS
+from ptekiln.profiling.trace_plan import Tracing
 from ptekiln.programs import DEFAULT_TOOLCHAIN, HOST_COMPILER, TOOLCHAINS
 from ptekiln.rules import arguments
 from ptekiln.rules.arguments import PathLike
@@ -22,8 +23,10 @@ from ptekiln.rules.compilation import BUILD_TYPES, RUNTIMES, Compilation, declar
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.program import Program
 from ptekiln.rules.stage import graph, stage
+from ptekiln.rules.tracing import Names, read_tracing
 
 _GENERATED = ("main.c", "kernel_table.c", "link.ld")
+_TRACE_SETTINGS = "trace_settings.c"
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Firmware(Nodes):
     _facts: File
     _memory: File
     _iterations: int
+    _is_traced: bool
 
     def main_files(self) -> list[File]:
         return [self.elf]
@@ -64,6 +68,9 @@ def declare_firmware(
     extra_build_flags: str | Sequence[str] = (),
     launcher: str | None = None,
     benchmark: int | str = 0,
+    etdump: bool | int | str = False,
+    etdump_values: Names = (),
+    etdump_buffer: int | str | None = None,
 ) -> Firmware:
     program = arguments.record("Firmware", program, Program, "Pte")
     build_type, address = choose("build_type", build_type, BUILD_TYPES), parse_placement(pte_placement)
@@ -71,6 +78,7 @@ def declare_firmware(
     tools_folder = arguments.folder("scratch_dir", scratch_dir) if scratch_dir else None
     operators = tuple(sorted({str(name).strip() for name in arguments.listed(select_ops_list)}))
     own_kernels, iterations = kernel_files(kernels), arguments.whole_number("benchmark", benchmark, MAX_ITERATIONS)
+    tracing = read_tracing(etdump, etdump_values, etdump_buffer)
     hardware, board_file, board_choices = _find_board(board, program)
     executorch = find_executorch(runtime, executorch_prefix, hardware)
     if executorch and own_kernels:
@@ -80,6 +88,7 @@ def declare_firmware(
     layout = None
     if hardware and program._vela:
         layout = lay_out(hardware, program._vela, address, shadow=build_type == "AddressSanitizer")
+        layout = replace(layout, homes={**layout.homes, "trace": layout.homes["inputs"]}) if tracing else layout
     elif address is not None:
         raise KilnError("pte_placement is for a board, and the host's runner reads its program from a file")
     for name in flags.idle(layout.homes if layout else (), has_bundle=bool(program.bpte)):
@@ -94,18 +103,21 @@ def declare_firmware(
         flags.definitions,
         layout.shadow_offset if layout else None,
         executorch,
+        bool(tracing),
     )
 
     choices = [*board_choices, *operators, *own_kernels, *flags.pool_sizes.items(), *[RUNTIMES[1]] * bool(executorch)]
     choices += filter(None, [address, compilation.shadow_offset, flags.tolerance != Tolerance() and flags.tolerance])
-    choices += [f"benchmark={iterations}"] * bool(iterations and layout)
+    choices += [f"benchmark={iterations}"] * bool(iterations and layout) + [tracing] * bool(tracing)
     folder = program._runnable.dir.Dir(arguments.variant(hardware.name if hardware else HOST, choices))
     embedded = _embed(program) if layout and not layout.room else []
     names = (*_GENERATED, *["kernels.cpp"] * bool(executorch)) if layout else ("kernel_table.c",)
+    names += (_TRACE_SETTINGS,) * bool(tracing)
     sources, facts = [folder.File(name) for name in names], folder.File("facts.json")
     _generate(
         program,
         board_file,
+        tracing,
         inputs={"kernel_sources": own_kernels, "templates": templates(*names)},
         settings={"runtime": RUNTIMES[bool(executorch)], "extra_operators": operators}
         | _board_settings(program, hardware, layout, flags, iterations),
@@ -127,6 +139,7 @@ def declare_firmware(
         facts,
         linked.memory,
         iterations,
+        bool(tracing),
     )
 
 
@@ -149,7 +162,7 @@ def _find_board(given: PathLike | None, program: Program) -> tuple[Board | None,
 def kernel_files(given: PathLike | Sequence[PathLike] | None, generated: Sequence[str] = _GENERATED) -> list[File]:
     """They are compiled beside the generated sources, in one folder."""
     found = [arguments.source_file("kernels", name, [".c", ".h"]) for name in arguments.listed(given)]
-    taken = {*generated, "model.h"}
+    taken = {*generated, "model.h", _TRACE_SETTINGS}
     for file in found:
         if file.name in taken or set(file.name) & set(';"\\|#$'):
             raise KilnError(f"kernels: the name {file.name} is taken, or CMake cannot take it", "rename the file")
@@ -189,10 +202,19 @@ def _board_settings(
 
 
 def _generate(
-    program: Program, board_file: File | None, inputs: dict[str, Any], settings: dict[str, Any], outputs: dict[str, Any]
+    program: Program,
+    board_file: File | None,
+    tracing: Tracing | None,
+    inputs: dict[str, Any],
+    settings: dict[str, Any],
+    outputs: dict[str, Any],
 ) -> None:
+    untracked: dict[str, object] = {}
+    if tracing:
+        inputs, settings = inputs | {"traced": program.pte}, settings | {"tracing": tracing}
     if board_file:
         inputs = inputs | {"tables": program.vela_tables}
+        untracked = {"sources_of_layers": [program._lowered.findings, program.model._exported]}  # for an error alone
         outputs = outputs | {"plan": outputs["facts"].dir.File("memory.txt")}
     generated = stage(
         program.model._workspace,
@@ -202,6 +224,7 @@ def _generate(
         inputs={"needs": program._needs, **inputs},
         also_reads=filter(None, [board_file]),
         settings={"name": program.model.name, **settings},
+        untracked=untracked,
         outputs=outputs,
     )
     graph().Requires(generated, program._gates)

@@ -39,6 +39,7 @@ class Run(Nodes):
     outputs: File
     log: File
     benchmark: File | None
+    pmu_trace: File | None  # from an FVP, when profiling
     _executor: str
 
     def main_files(self) -> list[File]:
@@ -58,6 +59,7 @@ def declare_run(
     atol: float | str = EXPECTED_WITHIN.atol,
     rtol: float | str = EXPECTED_WITHIN.rtol,
     benchmark: int | str | None = None,
+    profile: bool | int | str = False,
     timeout: float | str | None = None,
     board: PathLike | None = None,
     target: str | None = None,
@@ -93,7 +95,10 @@ def declare_run(
         "iterations": iterations,
         "timeout": limit,
     }
-    folder = firmware.map.dir.Dir(arguments.variant("run", _choices(firmware, default, settings, sources, expected)))
+    wants_counters = (arguments.boolean("profile", profile) or firmware._is_traced) and executor == "fvp"
+    choices = _choices(firmware, default, settings, sources, expected) + ["profile"] * wants_counters
+    folder = firmware.map.dir.Dir(arguments.variant("run", choices))
+    counters = folder.File("pmu_trace.gz") if wants_counters else None
     verdict, results, log = (folder.File(name) for name in ("verdict.json", "outputs.npz", "uart.log"))
     timings = folder.File("benchmark.json") if iterations else None
     stage(
@@ -120,12 +125,12 @@ def declare_run(
             **settings,
         },
         untracked={"tool": tool},
-        outputs={"verdict": verdict, "outputs": results, "console": log, "timings": timings},
+        outputs={"verdict": verdict, "outputs": results, "console": log, "timings": timings, "pmu_trace": counters},
         always=True,
     )
     if settings["remote"]:  # a board runs one image at a time, even under -j
         graph().SideEffect(graph().fs.File(f"{program.model._workspace.root.abspath}/.board"), verdict)
-    return Run(firmware, verdict, results, log, timings, executor)
+    return Run(firmware, verdict, results, log, timings, counters, executor)
 
 
 def _refuse(keywords: Mapping[str, object], reason: str) -> None:

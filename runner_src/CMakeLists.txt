@@ -27,6 +27,12 @@ else()
   target_sources(kiln PRIVATE runtime/arguments.c runtime/method.c runtime/values.c ${kernels})
 endif()
 
+if(KILN_TRACE AND KILN_EXECUTORCH)
+  target_sources(kiln PRIVATE trace/block.c adapter/trace.cpp)
+elseif(KILN_TRACE)
+  target_sources(kiln PRIVATE trace/block.c trace/lite.c trace/records.c)
+endif()
+
 if(KILN_CPU)
   target_sources(kiln PRIVATE
     driver/ethosu_counters.c

@@ -1,5 +1,6 @@
 # How all of our C is compiled. Include it before project().
 #   KILN_SHADOW_OFFSET  for an AddressSanitizer build on a board; see sanitizers/address.c
+#   KILN_TRACE          to record an ETDump
 
 set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "")
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "")
@@ -9,6 +10,10 @@ add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno "$<$<COMPILE
 # Debug information names our sources and the generated ones the same way in every checkout.
 add_compile_options("-ffile-prefix-map=${CMAKE_CURRENT_LIST_DIR}=runner_src" "-ffile-prefix-map=${CMAKE_BINARY_DIR}=.")
 include_directories("${CMAKE_CURRENT_LIST_DIR}")
+
+if(KILN_TRACE)
+  add_compile_definitions(KILN_TRACE)
+endif()
 
 # On a board, sanitizers/ stands in for the sanitizers' libraries.
 if(CMAKE_BUILD_TYPE STREQUAL "UndefinedSanitizer")

@@ -147,8 +147,8 @@ void kiln_trace_begin_run(int32_t bundled_index, bool with_values) {
     kiln_block_begin(bundled_index, with_values);
 }
 
-void kiln_trace_end(kiln_method *method) {
-    const auto dump = method->error ? executorch::etdump::ETDumpResult{} : current->get_etdump_data();
+void kiln_trace_end(kiln_method *) {
+    const executorch::etdump::ETDumpResult dump = current->get_etdump_data();
     kiln_block_end(KILN_ETDUMP_FLATBUFFER, dump.buf, dump.size);
 }
 

@@ -42,6 +42,13 @@ static bool execute(session *s, uint32_t iteration) {
     return executed;
 }
 
+#ifdef KILN_TRACE
+/* A bundle's cases are the first calls. */
+static int32_t bundled_index(const session *s) {
+    return s->calls_made <= s->bundle.cases.count ? (int32_t)s->calls_made - 1 : KILN_NOT_BUNDLED;
+}
+#endif
+
 static bool call(session *s, uint32_t iteration) {
     kiln_method *method = &s->method;
     kiln_tensor tensor;
@@ -52,9 +59,11 @@ static bool call(session *s, uint32_t iteration) {
         }
     }
     kiln_print("I call %u\n", s->calls_made++);
+    KILN_IF_TRACED(kiln_trace_begin_run(bundled_index(s), true));
     if (method->error || !execute(s, iteration)) {
         return false;
     }
+    KILN_IF_TRACED(kiln_trace_end(method));
     for (uint32_t index = 0; index < kiln_output_count(method) && kiln_output(method, index, &tensor); ++index) {
         print_place("output", index, &tensor);
         if (s->request.print_outputs) {
@@ -104,7 +113,15 @@ static bool set_inputs(session *s, const uint8_t **next) {
 static bool rehearse(session *s, const uint8_t *inputs) {
     for (uint32_t iteration = 0; iteration < s->request.iterations; ++iteration) {
         const uint8_t *next = inputs;
-        if (!set_inputs(s, &next) || !execute(s, iteration) || !kiln_reset_state(&s->method)) {
+        if (!set_inputs(s, &next)) {
+            return false;
+        }
+        KILN_IF_TRACED(if (iteration) kiln_trace_begin_run(KILN_NOT_BUNDLED, false));
+        if (!execute(s, iteration)) {
+            return false;
+        }
+        KILN_IF_TRACED(if (iteration) kiln_trace_end(&s->method));
+        if (!kiln_reset_state(&s->method)) {
             return false;
         }
     }
@@ -136,6 +153,7 @@ static bool load(session *s) {
         return false;
     }
     config.program_size = s->request.program_size ? s->request.program_size : config.program_size;
+    KILN_IF_TRACED(kiln_trace_begin_load());
     return kiln_require(&s->method, kiln_bundle_open(&s->bundle, &config), "the bundle is damaged or cut short") &&
            kiln_load(&s->method, &config);
 }
@@ -161,6 +179,7 @@ int kiln_run(const kiln_runner *runner) {
         print_error(&s.method);
         return 1;
     }
+    KILN_IF_TRACED(kiln_trace_end(&s.method));
     if (!inputs && (!s.bundle.cases.count || s.request.iterations)) {
         kiln_print("I no inputs were loaded, so they are zeros\n");
         s.request.calls = 1;
@@ -171,6 +190,7 @@ int kiln_run(const kiln_runner *runner) {
         kiln_print("E instruction %u: ", s.method.instruction);
         print_error(&s.method);
     }
+    KILN_IF_TRACED(kiln_trace_finish());
     if (runner->report_npu) {
         runner->report_npu();
     }

@@ -114,9 +114,6 @@ static void print_bytes(checksum *printed, const void *data, size_t size) {
 
 void kiln_block_end(kiln_block_format format, const void *events, size_t size) {
     block.is_open = false;
-    if (!events) {
-        return;
-    }
     const size_t planned = kiln_trace_settings.event_room;
     block.header.format = format;
     block.header.event_bytes = (uint32_t)size;

@@ -41,7 +41,6 @@ bool kiln_block_reserve(size_t event_bytes, size_t value_bytes);
 /* Into room that was reserved. Returns the offset among the values. */
 uint32_t kiln_block_store(const void *data, size_t size);
 
-/* A block without events is dropped. */
 void kiln_block_end(kiln_block_format format, const void *events, size_t size);
 
 /* Each recorder has its own. */

@@ -51,7 +51,8 @@ void kiln_trace_begin_run(int32_t bundled_index, bool with_values) {
     instruction_start = block_start = kiln_trace_now();
 }
 
-static void record_load(kiln_method *method, uint64_t end) {
+static void record_load(kiln_method *method) {
+    const uint64_t end = kiln_trace_now();
     record_span("Method::init", block_start, end);
     record_span("Program::load_method", block_start, end);
     const kiln_fb_vector sizes = kiln_fb_scalars(&method->fb, method->plan, PLAN_BUFFER_SIZES, sizeof(int64_t));
@@ -60,8 +61,8 @@ static void record_load(kiln_method *method, uint64_t end) {
     }
 }
 
-static void record_run(kiln_method *method, uint64_t end) {
-    record_span("Method::execute", block_start, end);
+static void record_run(kiln_method *method) {
+    record_span("Method::execute", block_start, instruction_start);
     const kiln_fb_vector outputs = kiln_fb_scalars(&method->fb, method->plan, PLAN_OUTPUTS, sizeof(int32_t));
     for (uint32_t index = 0; kiln_block_has_values() && index < outputs.count; ++index) {
         record_value(KILN_RECORD_OUTPUT, method, outputs, index);
@@ -69,10 +70,8 @@ static void record_run(kiln_method *method, uint64_t end) {
 }
 
 void kiln_trace_end(kiln_method *method) {
-    if (!method->error) {
-        (is_loading ? record_load : record_run)(method, kiln_trace_now());
-    }
-    kiln_records_end(!method->error);
+    (is_loading ? record_load : record_run)(method);
+    kiln_records_end();
 }
 
 /* A kernel's last arguments are what it returns, which repeats its `out` arguments. */

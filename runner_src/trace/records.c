@@ -51,8 +51,8 @@ void kiln_records_begin(const char *name, int32_t bundled_index, bool with_value
     }
 }
 
-void kiln_records_end(bool keep) {
-    kiln_block_end(KILN_LITE_RECORDS, keep ? kiln_trace_settings.buffer : NULL, written);
+void kiln_records_end(void) {
+    kiln_block_end(KILN_LITE_RECORDS, kiln_trace_settings.buffer, written);
 }
 
 void kiln_record_allocation(kiln_record record, uint64_t size) {

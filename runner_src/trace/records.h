@@ -43,7 +43,7 @@ typedef struct {
 } kiln_tensor_range;
 
 void kiln_records_begin(const char *name, int32_t bundled_index, bool with_values);
-void kiln_records_end(bool keep);
+void kiln_records_end(void);
 
 void kiln_record_allocation(kiln_record record, uint64_t size);
 void kiln_record_span(kiln_record record, uint64_t start, uint64_t end, const void *metadata, size_t size);

@@ -13,6 +13,7 @@
 void kiln_trace_begin_load(void);
 /* Copying values takes time, so a benchmark goes without them. */
 void kiln_trace_begin_run(int32_t bundled_index, bool with_values);
+/* Only if it succeeded. */
 void kiln_trace_end(kiln_method *method);
 void kiln_trace_finish(void);
 

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from ptekiln import files
 from ptekiln.execution.fvp_models import FVPS
 from ptekiln.execution.job import Ending, Job
 from ptekiln.execution.lifetime import die_with_parent
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _OUT_OF_TIME = "CPU time has been exceeded"
 _CLOCK = Clock("cycles", "the FVP's SysTick counter; its CPU is not cycle-accurate")
+_PMU_TRACE = "pmu_trace.gz"  # in the working folder, because the NPU splits its arguments at spaces
 _GRACE_SECONDS = 5  # for the FVP to end by its own limit
 
 
@@ -26,8 +28,8 @@ def execute(job: Job) -> Ending:
     with tempfile.TemporaryDirectory(prefix="ptekiln-") as folder:
         request, output = Path(folder, "inputs.bin"), Path(folder, "output")
         request.write_bytes(job.request())
-        command = [str(job.tool)]
-        for parameter in FVPS[job.target.family].parameters(job.target.macs):
+        command = [str(job.tool.absolute())]
+        for parameter in FVPS[job.target.family].parameters(job.target.macs, _PMU_TRACE if job.pmu_trace else None):
             command += ["-C", parameter]
         command += ["-a", str(job.elf)]
         if job.loaded and job.layout.room:
@@ -36,6 +38,9 @@ def execute(job: Job) -> Ending:
         print(f"$ {shlex.join(command)}")
         log.info("running on the FVP")
         status = _wait_for(command, output, job.timeout + _GRACE_SECONDS)
+        if job.pmu_trace:
+            made = Path(folder, _PMU_TRACE)
+            files.write(job.pmu_trace, made.read_bytes() if made.exists() else b"")
         console = output.read_bytes().decode(errors="replace").replace("\r", "").replace("\x04", "")
     finished = EXIT.search(console)
     timed_out = not finished and (status is None or _OUT_OF_TIME in console)
@@ -53,6 +58,7 @@ def _wait_for(command: list[str], output: Path, seconds: float) -> int | None:
         with output.open("wb") as file:
             return subprocess.call(
                 command,
+                cwd=output.parent,
                 stdin=subprocess.DEVNULL,
                 stdout=file,
                 stderr=file,

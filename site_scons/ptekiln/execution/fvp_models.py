@@ -23,7 +23,7 @@ class Fvp:
         )
         return Program(self.executable, "run on the FVP", advice)
 
-    def parameters(self, macs: int) -> list[str]:
+    def parameters(self, macs: int, pmu_trace: str | None = None) -> list[str]:
         return [
             f"{self.npu}.num_macs={macs}",
             f"{self.board}.visualisation.disable-visualisation=1",
@@ -31,6 +31,7 @@ class Fvp:
             f"{self.board}.uart0.out_file=-",
             f"{self.board}.uart0.shutdown_on_eot=1",
             *self.more,
+            *[f"{self.npu}.extra_args=--pmu-trace {pmu_trace}"] * bool(pmu_trace),
         ]
 
 

@@ -35,6 +35,7 @@ class Job:
     iterations: int = 0  # of the first call, timed
     is_timed: bool = False  # the firmware reads its clock
     remote: Remote | None = None
+    pmu_trace: Path | None = None  # for an FVP to write
 
     @property
     def program_span(self) -> Span:

@@ -70,6 +70,7 @@ def run(
     outputs: Path,
     verdict: Path,
     timings: Path | None = None,
+    pmu_trace: Path | None = None,
 ) -> str:
     """A bundle's cases are the examples, and the firmware runs them by itself. The user's samples follow."""
     known, runner = files.read_json(facts), _EXECUTORS[executor]
@@ -86,7 +87,8 @@ def run(
     calls = [[to_memory(*pair) for pair in zip(call.inputs, model.inputs, strict=True)] for call in requested]
     timeout = timeout or min(runner.seconds_for_a_call * (len(expected) + iterations), 1e6)
     job = Job(tool, elf, Image.read(elf), program, loaded, model, target, board, layout, tolerance, calls, timeout)
-    job = replace(job, iterations=iterations, is_timed=bool(iterations), remote=remote)
+    is_timed = bool(iterations or known.get("traced"))
+    job = replace(job, iterations=iterations, is_timed=is_timed, remote=remote, pmu_trace=pmu_trace)
 
     ending = runner.execute(job)
     transcript = Transcript(ending.console + str(ending.clock) * job.is_timed)

@@ -1,5 +1,6 @@
 """EMBED and CODEGEN: the sources that vary with the model and the board."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,10 +13,14 @@ from ptekiln.firmware.board import Board
 from ptekiln.firmware.build_flags import Tolerance
 from ptekiln.firmware.kernel_table import KernelTable, choose_executorch_kernels, choose_kernels
 from ptekiln.firmware.layout import Layout
-from ptekiln.program.estimates import peak_layer
+from ptekiln.profiling.trace_plan import TracePlan, Tracing, plan_trace, value_sources
+from ptekiln.program import pte
+from ptekiln.program.estimates import peak_layer, peak_module
 from ptekiln.program.needs import ALIGNMENT, Needs
 from ptekiln.tensor_spec import ELEMENT_TYPES
 from ptekiln.units import count, format_size
+
+log = logging.getLogger(__name__)
 
 _NPU_DELEGATE = {"EthosUBackend": "kiln_ethosu_delegate"}
 _HOST_DELEGATES = _NPU_DELEGATE | dict.fromkeys(["TOSABackend", "VgfBackend"], "kiln_remote_delegate")
@@ -56,12 +61,18 @@ def generate_runner(
     sources: list[Path],
     plan: Path,
     facts: Path,
+    sources_of_layers: Sequence[Path] = (),
+    tracing: Tracing | None = None,
+    traced: Path | None = None,
 ) -> str:
     """For a program outside the ELF, the sources depend on nothing of the model but its kernels."""
     program, peak = _load_needs(needs, runtime), peak_layer(tables) if tables else None
-    needed = memory_plan.needed_sizes(program, board.stack_size)
+    trace = _plan_trace(tracing, traced, runtime, is_open=bool(layout.room or kernel_sources))
+    needed = memory_plan.needed_sizes(program, board.stack_size) | ({"trace": trace.total} if trace else {})
     sizes = memory_plan.reserved_sizes(needed, layout, pool_sizes)
     files.write(plan, memory_plan.describe(sizes, layout, peak))
+    if tables and sources_of_layers and not memory_plan.fits(sizes, layout):
+        peak = peak_module(tables, *sources_of_layers)
     memory_plan.require_fit(needed, sizes, layout, f"{name} does not fit {target} on {board.name}", peak)
     table = _choose(name, program, runtime, extra_operators, kernel_sources, on_host=False)
     uses_npu = bool(program.partitions or layout.room)
@@ -77,9 +88,10 @@ def generate_runner(
         timings=timings,
         tolerance=tolerance,
         iterations=iterations,
+        trace=trace,
     )
     spare = memory_plan.spare_bytes(needed, sizes, layout)
-    files.write_json(facts, {"exact": table.exact, "needed": needed, "spare": spare})
+    files.write_json(facts, {"exact": table.exact, "needed": needed, "spare": spare, "traced": bool(trace)})
     pools = (f"{pool.replace('_', ' ')} {format_size(needed[pool])}" for pool in memory_plan.POOLS if needed[pool])
     return ", ".join([*pools, count(len(table.kernels or table.left_to_executorch), "kernel")])
 
@@ -94,13 +106,28 @@ def generate_host_table(
     templates: list[Path],
     sources: list[Path],
     facts: Path,
+    tracing: Tracing | None = None,
+    traced: Path | None = None,
 ) -> str:
     program = _load_needs(needs, runtime)
     table = _choose(name, program, runtime, extra_operators, kernel_sources, on_host=True)
-    _render(dict(zip(sources, templates, strict=True)), **_table_values(table, _HOST_DELEGATES))
+    trace = _plan_trace(tracing, traced, runtime, is_open=bool(kernel_sources))
+    _render(dict(zip(sources, templates, strict=True)), **_table_values(table, _HOST_DELEGATES), trace=trace)
     pools = {"arena_size": program.arena_size, "scratch_size": program.scratch_size}
-    files.write_json(facts, {"exact": table.exact, "spare": {}, "host_pools": pools})
+    files.write_json(facts, {"exact": table.exact, "spare": {}, "host_pools": pools, "traced": bool(trace)})
     return count(len(table.kernels or table.left_to_executorch), "kernel")
+
+
+def _plan_trace(tracing: Tracing | None, program: Path | None, runtime: str, *, is_open: bool) -> TracePlan | None:
+    """`is_open` if other programs, or the user's own kernels, may record what the build cannot foresee."""
+    if not (tracing and program):
+        return None
+    graph = pte.read(program.read_bytes())
+    known = value_sources(graph)
+    for start in () if is_open else tracing.names:
+        if not any(name.startswith(start) for name in known):
+            log.warning("etdump_values: no name starts with '%s'. The program has: %s", start, ", ".join(known))
+    return plan_trace(tracing, graph, is_lite=runtime == "lite", with_margin=is_open)
 
 
 def _load_needs(path: Path, runtime: str) -> Needs:

@@ -17,6 +17,7 @@ TITLES = {
     "inputs": "input staging",
     "scratch": "NPU scratch",
     "fast_scratch": "fast scratch",
+    "trace": "ETDump buffer",
 }
 
 _SHADOW_SCALE = 8

@@ -19,6 +19,7 @@ _REMEDIES = {
     "model": "fewer or narrower layers",
     "arena": "smaller inputs and outputs",
     "inputs": "smaller inputs",
+    "trace": "fewer etdump_values, or a smaller etdump_buffer",
 }
 # What pools leave to the linker when they take the rest of a region, and to a sanitizer's red zone after each.
 _LEFT_FOR = {"code": 128 * KIB, "data": 8 * KIB, "vectors": 2 * KIB, **dict.fromkeys(POOLS, 128)}
@@ -87,6 +88,10 @@ def plan_memory(sizes: Mapping[str, int], layout: Layout) -> list[RegionPlan]:
         for region in layout.regions
     )
     return [plan for plan in plans if plan.sizes]
+
+
+def fits(sizes: Mapping[str, int], layout: Layout) -> bool:
+    return all(plan.need <= plan.region.size for plan in plan_memory(sizes, layout))
 
 
 def require_fit(

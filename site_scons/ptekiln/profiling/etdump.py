@@ -10,6 +10,7 @@ from ptekiln.profiling.etdump_log import FLATBUFFER, Block
 from ptekiln.profiling.records import Json
 
 _FLOATS = {"HALF": np.float16, "FLOAT": np.float32, "DOUBLE": np.float64}
+_NO_VALUES = (repr([]), b"")
 
 
 def join(blocks: Sequence[Block]) -> tuple[list[Json], bytes]:
@@ -41,6 +42,12 @@ def spans(run: Json) -> Iterator[Json]:
     )
 
 
+def duration(span: Json) -> int:
+    """Arm's runner reads a counter of 32 bits, which may have wrapped."""
+    elapsed: int = span["end_time"] - span["start_time"]
+    return elapsed if elapsed >= 0 else elapsed % 2**32
+
+
 def allocations(run: Json) -> Iterator[tuple[str, int]]:
     """The allocator's name, and the size."""
     for event in run["events"]:
@@ -58,7 +65,9 @@ class _Names:
         entries = [event["debug_event"]["debug_entry"] for event in run["events"] if "debug_event" in event]
         content = object() if any(_has_nan(tensor, values) for tensor in _tensors(run)) else (repr(entries), values)
         kinds = self._seen.setdefault((name := run.get("name", ""), run["bundled_input_index"]), {})
-        number = kinds.setdefault(content, len(kinds) + 1)
+        if _NO_VALUES in kinds and content not in kinds and all("output" in entry for entry in entries):
+            kinds[content] = kinds.pop(_NO_VALUES)  # it lets outputs follow runs without any, as in a benchmark
+        number = kinds.setdefault(content, max(kinds.values(), default=0) + 1)
         return f"{name} {number}" if number > 1 else str(name)
 
 

@@ -26,7 +26,7 @@ def pack_dump(dump: Json) -> bytes:
 
 def _convert(contents: Sequence[bytes], given: str, made: str, options: Sequence[str]) -> list[bytes]:
     wheel = files.package_folder("executorch")
-    command = [
+    command: list[str | Path] = [
         wheel / "data/bin/flatc",
         "--size-prefixed",
         *options,

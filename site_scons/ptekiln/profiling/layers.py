@@ -2,11 +2,13 @@
 
 import csv
 import io
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ptekiln import files
+from ptekiln.errors import KilnError
 from ptekiln.profiling import perfetto
 from ptekiln.profiling.figures import COUNTER, ESTIMATE, FORMAT, Layer
 from ptekiln.profiling.pmu_trace import measured_cycles
@@ -15,6 +17,8 @@ from ptekiln.program.findings import Findings
 from ptekiln.program.graph import DelegateCall
 from ptekiln.source_lines import SourceLine, read_source_lines
 from ptekiln.units import count
+
+log = logging.getLogger(__name__)
 
 _NAMES = ("partition", "name", "operator", "module", "source")
 
@@ -27,6 +31,7 @@ def write_layers(
     findings: Path,
     exported: Path,
     pmu_trace: Path | None,
+    is_from_run: bool,
     layers: Path,
     table: Path,
     trace: Path,
@@ -34,7 +39,7 @@ def write_layers(
     """Without `tables`, Vela did not compile the program here, and there are no layers."""
     partitions = estimates.partitions(tables) if tables else []
     calls = [call.partition for call in pte.read(program.read_bytes()).calls if isinstance(call, DelegateCall)]
-    measured = measured_cycles(pmu_trace, partitions, calls) if pmu_trace and partitions else {}
+    measured = _measured(pmu_trace, partitions, calls, is_from_run) if pmu_trace else {}
     lines = read_source_lines(exported) if partitions else {}
     origins = Findings.load(findings).tosa_origins
     clock = int(partitions[0]["summary"]["core_clock"]) if partitions else 0
@@ -53,10 +58,24 @@ def write_layers(
     profile = {"format": FORMAT, "clock_hz": clock, "origins": figures, "calls": calls, "layers": rows}
     files.write_json(layers, profile)
     files.write(table, _as_csv(rows))
-    perfetto.write_trace(trace, subject, profile)
+    perfetto.write_trace(trace, perfetto.npu_events(subject, profile))
     if not rows:
         return "no NPU layers" if tables else "no NPU layers: Vela did not compile this program here"
     return f"{count(len(rows), 'NPU layer')}, {sum(row['cycles'] for row in rows):,} cycles ({origin})"
+
+
+def _measured(trace: Path, partitions: Sequence[Any], calls: Sequence[int], is_from_run: bool) -> dict[int, list[int]]:
+    """A run that was right does not fail for want of a trace. One that the user names must be usable."""
+    try:
+        if not partitions:
+            raise KilnError("a PMU trace needs the tables of Vela's layers, and this program has none")
+        return measured_cycles(trace, partitions, calls)
+    except KilnError as error:
+        if not is_from_run:
+            raise
+        if partitions:
+            log.warning("the layers' cycles are Vela's estimates: %s", str(error).splitlines()[0])
+        return {}
 
 
 def _layer(

@@ -1,25 +1,46 @@
 """A timeline in the Trace Event Format, which Perfetto opens."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ptekiln import files
+from ptekiln.firmware.protocol import Clock
+from ptekiln.profiling import etdump
 from ptekiln.profiling.figures import ESTIMATE, label
+from ptekiln.profiling.records import Json
 
 _Event = dict[str, Any]
 
-_NPU = 1  # each clock has a process of its own, because their times cannot be compared
+_CPU, _NPU = 1, 2  # each clock has a process of its own, because their times cannot be compared
 
 
-def write_trace(path: Path, subject: str, profile: Mapping[str, Any]) -> None:
-    events = list(_npu_events(subject, profile)) if profile["layers"] else []
-    files.write(path, json.dumps({"displayTimeUnit": "ns", "traceEvents": events}) + "\n")
+def write_trace(path: Path, events: Iterable[_Event]) -> None:
+    files.write(path, json.dumps({"displayTimeUnit": "ns", "traceEvents": list(events)}) + "\n")
 
 
-def _npu_events(subject: str, profile: Mapping[str, Any]) -> Iterator[_Event]:
+def cpu_events(subject: str, clock: Clock, runs: Sequence[Json], operators: Mapping[int, Json]) -> Iterator[_Event]:
+    """The CPU's frequency is not known, so one tick is drawn as one nanosecond."""
+    scale = "" if clock.unit in ("ns", "nanoseconds") else ", drawn as nanoseconds"
+    yield _name("process", _CPU, f"{subject}: CPU in {clock.unit}{scale} ({clock.origin})")
+    yield _name("thread", _CPU, "instructions")
+    spans = [(run, span) for run in runs for span in etdump.spans(run) if span.get("name") != "OPERATOR_CALL"]
+    first = min((span["start_time"] for _, span in spans), default=0)
+    for run, span in sorted(spans, key=lambda pair: (pair[1]["start_time"], -pair[1]["end_time"])):
+        name = span.get("name") or span.get("delegate_debug_id_str") or str(span["delegate_debug_id_int"])
+        details = {"block": run["name"], f"{clock.unit} ({clock.origin})": etdump.duration(span)}
+        if span["chain_index"] >= 0 and "name" in span and (operator := operators.get(span["instruction_id"])):
+            name = label(operator)
+            details |= {key: operator[key] for key in ("instruction", "module", "source")}
+        start = span["start_time"] - first
+        yield _slice(_CPU, name, start, start + etdump.duration(span), details)
+
+
+def npu_events(subject: str, profile: Mapping[str, Any]) -> Iterator[_Event]:
     """The partitions follow each other without a gap: what the CPU does between them is not on this clock."""
+    if not profile["layers"]:
+        return
     clock, origins = profile["clock_hz"], profile["origins"]
     yield _name("process", _NPU, f"{subject}: NPU at {clock / 1e6:g} MHz ({origins['cycles']})")
     yield _name("thread", _NPU, "layers")

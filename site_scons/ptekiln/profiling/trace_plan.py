@@ -15,7 +15,7 @@ BUFFER_LIMIT = 256 * MIB
 # Upper bounds of lite's records, in trace/records.h. ETDumpGen's tables are larger, and its builder needs room too.
 _FOR_A_BLOCK, _FOR_A_CALL, _FOR_A_TENSOR = KIB, 192, 96
 _FLATBUFFER_FACTOR, _BUILDER_WORKSPACE = 4, 768 * KIB
-_FOR_ANY_PROGRAM = 64 * KIB
+_MARGIN = 64 * KIB
 _NAME = re.compile(r"[\w.+ -]+", re.ASCII)
 
 
@@ -46,16 +46,16 @@ def value_names(given: Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted(names))
 
 
-def plan_trace(tracing: Tracing, graph: Graph, *, is_lite: bool, for_any_program: bool) -> TracePlan:
-    """The buffer holds one run. Firmware for programs that are loaded beside it gets room for others, too."""
+def plan_trace(tracing: Tracing, graph: Graph, *, is_lite: bool, with_margin: bool) -> TracePlan:
+    """The buffer holds one run."""
     kept = [*graph.outputs]
     for call in graph.calls:
-        for name, tensors in _values(call):
+        for name, tensors in _values(graph, call):
             kept += tensors if name.startswith(tracing.names) else ()
     events = _FOR_A_BLOCK + _FOR_A_CALL * len(graph.calls) + _FOR_A_TENSOR * len(kept)
     values = sum(tensor.spec.size for tensor in kept)
-    if for_any_program:
-        events, values = (align(size, _FOR_ANY_PROGRAM) for size in (events, values or 1))
+    if with_margin:
+        events, values = (align(size + _MARGIN // 2, _MARGIN) for size in (events, values))
     events *= 1 if is_lite else _FLATBUFFER_FACTOR
     size = events + values if tracing.size is None else tracing.size
     if size > BUFFER_LIMIT:
@@ -72,12 +72,13 @@ def event_name(call: KernelCall | DelegateCall) -> str:
 
 def value_sources(graph: Graph) -> list[str]:
     """The names under which a run can keep values, other than those of the user's own kernels."""
-    return sorted({name for call in graph.calls for name, _ in _values(call)})
+    return sorted({name for call in graph.calls for name, _ in _values(graph, call)})
 
 
-def _values(call: KernelCall | DelegateCall) -> Iterator[tuple[str, list[Tensor]]]:
+def _values(graph: Graph, call: KernelCall | DelegateCall) -> Iterator[tuple[str, list[Tensor]]]:
     if isinstance(call, DelegateCall):  # of its own, a delegate keeps only its outputs
-        yield from ((name, list(call.tensors)) for name in (event_name(call), "NPU", "host"))
+        own = "NPU" if graph.backends[call.partition].name == "EthosUBackend" else "host"
+        yield from ((name, list(call.tensors)) for name in (event_name(call), own))
         return
     arguments = call.arguments  # which end with the results, repeated
     results = next((n for n in range(len(arguments) // 2, 1, -1) if arguments[-n:] == arguments[-2 * n : -n]), 1)
