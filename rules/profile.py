@@ -60,7 +60,7 @@ def declare_profile(
         )
     if output:
         profile = replace(profile, _copies=_copy_out(profile, program, arguments.location(output)))
-    _last_file(build).attributes.ptekiln_profile = profile
+    build[0].attributes.ptekiln_profile = profile
     return profile
 
 
@@ -139,13 +139,10 @@ def _copy_out(profile: Profile, program: Program, folder: Path) -> File:
     return copies
 
 
-def profile_of(build: Build) -> Profile | None:
-    """The one that was declared for this very build."""
-    return getattr(_last_file(build).attributes, "ptekiln_profile", None)
-
-
-def _last_file(build: Build) -> File:
-    return build.main_files()[0]
+def profile_of(*parts: Build | None) -> Profile | None:
+    """The one that was declared for the last of a build's parts that has any."""
+    found = (getattr(part[0].attributes, "ptekiln_profile", None) for part in reversed(parts) if part)
+    return next(filter(None, found), None)
 
 
 def summarize_profile(
