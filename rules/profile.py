@@ -31,7 +31,8 @@ class Profile(Nodes):
     _copies: File | None = None
 
     def main_files(self) -> list[File]:
-        return list(filter(None, vars(self).values()))
+        last = [self._copies] if self._copies else [self.trace, None if self.etdump else self.etrecord]
+        return list(filter(None, last))  # they need all the others
 
 
 def declare_profile(
