@@ -1,4 +1,5 @@
-/* etdump=1 with ExecuTorch's own ETDumpGen. That aborts when a buffer is full, so each event reserves its room first. */
+/* etdump=1 with ExecuTorch's own ETDumpGen. That aborts when a buffer is full, so each event reserves its room first.
+ */
 #include <cstring>
 #include <optional>
 

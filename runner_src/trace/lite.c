@@ -24,14 +24,24 @@ static void record_span(const char *name, uint64_t start, uint64_t end) {
     kiln_record_span(here(KILN_RECORD_SPAN, name, KILN_NO_ID), start, end, NULL, 0);
 }
 
+static kiln_fb_vector items_of(kiln_method *method, kiln_value list) {
+    return kiln_fb_scalars(&method->fb, list.body, LIST_ITEMS, sizeof(int32_t));
+}
+
 static void record_value(kiln_record_kind kind, kiln_method *method, kiln_fb_vector list, uint32_t index) {
     const kiln_record record = here(kind, NULL, KILN_NO_ID);
     const kiln_value value = kiln_listed_value(method, list, index);
     if (value.type == VALUE_IS_TENSOR) {
         kiln_record_tensors(record, KILN_TYPE_TENSOR, (kiln_tensor_range){method, list, index, 1});
     } else if (value.type == VALUE_IS_TENSOR_LIST) {
-        const kiln_fb_vector items = kiln_fb_scalars(&method->fb, value.body, LIST_ITEMS, sizeof(int32_t));
+        const kiln_fb_vector items = items_of(method, value);
         kiln_record_tensors(record, KILN_TYPE_TENSOR_LIST, (kiln_tensor_range){method, items, 0, items.count});
+    }
+}
+
+static void record_values(kiln_record_kind kind, kiln_method *method, kiln_fb_vector list) {
+    for (uint32_t index = 0; index < list.count; ++index) {
+        record_value(kind, method, list, index);
     }
 }
 
@@ -63,9 +73,9 @@ static void record_load(kiln_method *method) {
 
 static void record_run(kiln_method *method) {
     record_span("Method::execute", block_start, instruction_start);
-    const kiln_fb_vector outputs = kiln_fb_scalars(&method->fb, method->plan, PLAN_OUTPUTS, sizeof(int32_t));
-    for (uint32_t index = 0; kiln_block_has_values() && index < outputs.count; ++index) {
-        record_value(KILN_RECORD_OUTPUT, method, outputs, index);
+    if (kiln_block_has_values()) {
+        record_values(KILN_RECORD_OUTPUT, method,
+                      kiln_fb_scalars(&method->fb, method->plan, PLAN_OUTPUTS, sizeof(int32_t)));
     }
 }
 
@@ -74,22 +84,15 @@ void kiln_trace_end(kiln_method *method) {
     kiln_records_end();
 }
 
-/* A kernel's last arguments are what it returns, which repeats its `out` arguments. */
-static uint32_t result_count(kiln_call *call) {
-    const uint8_t *end = call->method->fb.data + call->arguments.at + call->arguments.count * sizeof(int32_t);
-    uint32_t count = call->arguments.count / 2;
-    for (; count > 1; --count) {
-        const size_t size = count * sizeof(int32_t);
-        if (memcmp(end - size, end - 2 * size, size) == 0) {
-            break;
-        }
-    }
-    return count;
-}
-
-static void record_last_arguments(kiln_call *call, uint32_t count) {
-    for (uint32_t index = call->arguments.count - count; index < call->arguments.count; ++index) {
-        record_value(KILN_RECORD_VALUE, call->method, call->arguments, index);
+/* A kernel's last argument is what it returns. That is a list for several `out` tensors, as it is for an `out` list. */
+static void record_results(kiln_call *call) {
+    kiln_method *method = call->method;
+    const uint32_t last = call->arguments.count - 1;
+    const kiln_value result = kiln_listed_value(method, call->arguments, last);
+    if (result.type == VALUE_IS_TENSOR_LIST && last && kiln_argument_kind(call, last - 1) == KILN_IS_TENSOR) {
+        record_values(KILN_RECORD_VALUE, method, items_of(method, result));
+    } else {
+        record_value(KILN_RECORD_VALUE, method, call->arguments, last);
     }
 }
 
@@ -104,7 +107,7 @@ static void record_operator(const kiln_kernel *kernel, kiln_call *call, uint64_t
     append(name, *kernel->overload ? "." : "");
     append(name, kernel->overload);
     if (kiln_block_selects(name + strlen(KILN_KERNEL_PREFIX))) {
-        record_last_arguments(call, result_count(call));
+        record_results(call);
     }
     record_span(name, start, end);
     record_span("OPERATOR_CALL", instruction_start, end);
@@ -118,7 +121,9 @@ bool kiln_trace_kernel(const kiln_kernel *kernel, kiln_call *call) {
     if (succeeded && kernel->overload) {
         record_operator(kernel, call, start, end);
     } else if (succeeded) {
-        record_last_arguments(call, kiln_block_selects("DELEGATE_CALL") ? call->arguments.count : 0);
+        if (kiln_block_selects("DELEGATE_CALL")) {
+            record_values(KILN_RECORD_VALUE, call->method, call->arguments);
+        }
         record_span("DELEGATE_CALL", instruction_start, end);
     }
     instruction = KILN_NO_INSTRUCTION;

@@ -3,6 +3,7 @@
 import base64
 import json
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -51,7 +52,17 @@ OWN_KERNEL = """
         return kiln_ok(call);
     }
 """
+STAND_IN_FVP = """
+    #!{python}
+    import gzip, json, sys
+
+    (name,) = (word.split()[1] for word in sys.argv if word.startswith("ethosu.extra_args=--pmu-trace "))
+    events = [dict(tid="qread", ts=word, args=dict(qread=word)) for word in range({words} + 1)]
+    open(name, "wb").write(gzip.compress(json.dumps(dict(traceEvents=events)).encode()))
+    print(open({log!r}).read().partition("I clock")[0])
+"""
 ALL = ["model=net.py", "run=1", "etdump=1", "etdump_values=1", "bundleio=1", "input=x.npy"]
+SANITIZED = ["executor=host", "build_type=AddressSanitizer"]
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning", "ignore::DeprecationWarning")
 
 
@@ -186,14 +197,22 @@ def test_the_log_of_arms_runner_is_read_too(project, on_qemu):
     )
 
 
+@pytest.mark.slow
 def test_the_log_of_another_program_is_refused(project, on_qemu):
     result = project.refuse("model=net.py", "delegate=0", "quantize=0", f"etdump_log={on_qemu.build['run']['log']}")
     assert "is of another program" in result.output
 
 
-@pytest.mark.parametrize("runtime", [[], pytest.param(["runtime=executorch"], marks=pytest.mark.slow)])
-def test_an_overflow_is_reported_and_never_written_past(project, runtime):
-    checked = ["model=net.py", "run=1", "etdump_values=1", "executor=host", "build_type=AddressSanitizer", *runtime]
+@pytest.mark.parametrize(
+    "how",
+    [
+        [],
+        pytest.param([*SANITIZED], marks=pytest.mark.slow),
+        pytest.param([*SANITIZED, "runtime=executorch"], marks=pytest.mark.slow),
+    ],
+)
+def test_an_overflow_is_reported_and_never_written_past(project, how):
+    checked = ["model=net.py", "run=1", "etdump_values=1", *how]
     result = project.build(*checked, "etdump_buffer=600")
     assert result.build["profile"]["lost_events"] and result.build["run"]["passed"]
     assert inspect(result).event_blocks
@@ -226,13 +245,17 @@ def test_it_changes_no_program_and_costs_nothing_when_off(project, on_qemu):
     assert not any(word in plain.artifact("elf").read_bytes() for word in (b"etdump", b"kiln_trace", b"kiln_block"))
 
 
-def test_a_comment_moves_the_records_lines_and_equals_a_clean_build(project, on_qemu):
+def test_a_comment_moves_the_records_lines(project, on_qemu):
     project.edit("net.py", "import torch\n", "# a note\nimport torch\n")
     result = project.build(*ALL)
     assert "LOWER" not in result.stages and "the graphs and their debug handles" not in result.output
     traces = event(inspect(result).event_blocks[1], "native_call_atan2.out").stack_traces
     assert f'File "net.py", line {line_of(project, "atan2")}' in "".join(traces.values())
-    clean = project.build("model=net.py", "etdump=1", "target=ethos-u55-128", "executor=host", "build_dir=clean")
+
+
+@pytest.mark.slow
+def test_the_record_is_that_of_a_clean_build(project):
+    result, clean = (project.build("model=net.py", "etdump=1", f"build_dir={name}") for name in ("build", "clean"))
     assert clean.artifact("etrecord").read_bytes() == result.artifact("etrecord").read_bytes()
     assert "etdump" not in clean.build["artifacts"]
 
@@ -252,6 +275,18 @@ def test_as_a_flag_of_run_sh(project, more):
     result = project.build("--model_name=cnn.py", "--etdump", "etdump_values=1", "--output=out", *more)
     assert {"0", "2"} <= modules_of(event(inspect(result).event_blocks[1], "DELEGATE_CALL"))
     assert result.artifact("etdump").read_bytes() in [path.read_bytes() for path in project.folder.glob("out/*.etdp")]
+
+
+def test_an_fvp_is_asked_for_its_pmu_trace(project, on_qemu):
+    """A stand-in plays back QEMU's log and writes a trace of one cycle for each word. No FVP has run this."""
+    (partition,) = json.loads(on_qemu.artifact("vela_tables").read_text())["partitions"]
+    log = project.folder / on_qemu.build["run"]["log"]
+    script = STAND_IN_FVP.format(python=sys.executable, log=str(log), words=partition["stream_size"] // 4)
+    project.write("scratch/FVP-corstone/models/Linux64_GCC-9.3/FVP_Corstone_SSE-300_Ethos-U55", script).chmod(0o755)
+    result = project.build(*ALL, "executor=fvp", "scratch_dir=scratch")
+    layers = json.loads(result.artifact("layers").read_text())["layers"]
+    assert sum(layer["cycles"] for layer in layers) == partition["stream_size"] // 4
+    assert "in cycles (counter)" in result.output and "FVP's SysTick" in result.build["profile"]["origin"]
 
 
 @pytest.mark.parametrize(

@@ -80,9 +80,7 @@ def _values(graph: Graph, call: KernelCall | DelegateCall) -> Iterator[tuple[str
         own = "NPU" if graph.backends[call.partition].name == "EthosUBackend" else "host"
         yield from ((name, list(call.tensors)) for name in (event_name(call), own))
         return
-    arguments = call.arguments  # which end with the results, repeated
-    results = next((n for n in range(len(arguments) // 2, 1, -1) if arguments[-n:] == arguments[-2 * n : -n]), 1)
-    yield event_name(call), list(_tensors_in(arguments[-results:]))
+    yield event_name(call), list(_tensors_in(call.arguments[-1:]))
 
 
 def _tensors_in(value: Value) -> Iterator[Tensor]:
