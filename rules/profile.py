@@ -12,7 +12,7 @@ from ptekiln.profiling.figures import largest
 from ptekiln.rules import arguments
 from ptekiln.rules.action import action_of
 from ptekiln.rules.arguments import PathLike
-from ptekiln.rules.builds import Build, parts_of
+from ptekiln.rules.builds import Build, Parts, parts_of
 from ptekiln.rules.lowering import declare_recorded_lowering
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.program import Program
@@ -45,7 +45,8 @@ def declare_profile(
     output: PathLike | None = None,
 ) -> Profile:
     """It has an ETDump from a captured log or from a run of tracing firmware, and with either an ETRecord."""
-    program, firmware, run = parts_of("Profile", build)
+    parts = parts_of("Profile", build)
+    program, firmware, run = parts.program, parts.firmware, parts.run
     is_traced = bool(firmware and firmware._is_traced)
     counters = arguments.source_file("pmu_trace", pmu_trace) if pmu_trace else run.pmu_trace if run else None
     console = arguments.source_file("etdump_log", etdump_log) if etdump_log else run.log if run and is_traced else None
@@ -61,7 +62,7 @@ def declare_profile(
         )
     if output:
         profile = replace(profile, _copies=_copy_out(profile, program, arguments.location(output)))
-    build[0].attributes.ptekiln_profile = profile
+    (run or firmware or program)[0].attributes.ptekiln_profile = profile
     return profile
 
 
@@ -140,9 +141,10 @@ def _copy_out(profile: Profile, program: Program, folder: Path) -> File:
     return copies
 
 
-def profile_of(*parts: Build | None) -> Profile | None:
+def profile_of(parts: Parts) -> Profile | None:
     """The one that was declared for the last of a build's parts that has any."""
-    found = (getattr(part[0].attributes, "ptekiln_profile", None) for part in reversed(parts) if part)
+    records = filter(None, (parts.run, parts.firmware, parts.program))
+    found = (getattr(record[0].attributes, "ptekiln_profile", None) for record in records)
     return next(filter(None, found), None)
 
 

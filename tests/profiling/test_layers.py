@@ -30,11 +30,9 @@ MODEL = """
 """
 SCONSTRUCT = """
     import ptekiln
-    from ptekiln.rules.profile import declare_layers
 
     env = Environment(tools=[ptekiln.generate])
-    trace = File(ARGUMENTS["trace"]) if "trace" in ARGUMENTS else None
-    Default(declare_layers(env.Pte(env.Model("net.py"), check=False), trace))
+    Default(env.Profile(env.Pte(env.Model("net.py"), check=False), pmu_trace=ARGUMENTS.get("trace")))
 """
 
 

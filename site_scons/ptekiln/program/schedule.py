@@ -38,7 +38,7 @@ def read_schedule(database: Path, tosa: bytes) -> list[dict[str, Any]]:
             "name": rows[0]["name"],
             "operator": rows[0]["operator"],
             "fused": [row["operator"] for row in rows[1:]],
-            "tosa": coverage.tensors(sources.get(row["source_id"]) for row in rows),
+            "tosa": coverage.tensors((sources.get(row["source_id"]) for row in rows), rows[0]["name"]),
             "shape": [int(details[head][f"ofm_shape_{axis}"]) for axis in "nhwc"] if head in details else [],
             "cycles": sum(int(row["op_cycles"]) for row in rows),
             "macs": sum(int(row["mac_count"]) for row in rows),
@@ -83,11 +83,12 @@ class _Coverage:
         for operator in filter(self._owners.__contains__, self._operators):
             self._folded[self._owners[operator]].append(operator)
 
-    def tensors(self, sources: Iterable[Operator | None]) -> list[str]:
+    def tensors(self, sources: Iterable[Operator | None], result: str) -> list[str]:
         """As LOWER named them, with the main operator's first."""
         named = [source for source in sources if source and source.kind not in _CONSTANTS]
         operators = [*named, *(operator for source in named for operator in self._folded[source])]
         names = [name for operator in operators for name in operator.outputs if self._graph.is_original(name)]
+        named += [self._writers[result]] if not named and result in self._writers else []
         return list(dict.fromkeys(names or (name for source in named for name in self._repaired_by(source))))
 
     def _claim_path(self, source: Operator | None, result: str) -> None:
