@@ -10,7 +10,7 @@ from ptekiln.errors import KilnError, choose
 from ptekiln.rules import arguments
 from ptekiln.rules.model import Model
 from ptekiln.rules.stage import stage
-from ptekiln.target import FLOAT, HOST_TARGETS, HostTarget, Target
+from ptekiln.target import FLOAT, HostTarget, Target
 
 _PACKAGES = ["torch", "torchao", "executorch", "tosa-tools"]
 
@@ -61,7 +61,7 @@ def declare_lowering(model: Model, target: Target | HostTarget, settings: Mappin
         f"{model.name} {target.family}",
         "frontend.lower:lower",
         inputs={"calibration": model._calibration},
-        also_reads=_digests(model, target.family),
+        also_reads=_digests(model, holds_names=isinstance(target, HostTarget)),
         untracked={"exported": model._exported},
         settings=settings,
         outputs={
@@ -85,7 +85,7 @@ def declare_recorded_lowering(lowered: Lowered) -> File:
         f"{model.name} {settings['family']}",
         "frontend.etrecord:record_lowering",
         inputs={"calibration": model._calibration, "lowered": lowered.program},
-        also_reads=_digests(model, str(settings["family"])),
+        also_reads=_digests(model, holds_names=True),
         untracked={"exported": model._exported},
         settings=settings,
         outputs={"record": lowered.program.dir.Dir("recorded").File("record.zip")},
@@ -94,9 +94,9 @@ def declare_recorded_lowering(lowered: Lowered) -> File:
     return record
 
 
-def _digests(model: Model, family: str) -> list[File]:
+def _digests(model: Model, *, holds_names: bool) -> list[File]:
     binds_by_name = any(file.suffix.lower() == ".npz" for source in model._calibration for file in source)
-    return [*model._digests, *[model._input_names] * binds_by_name, *[model._names_digest] * (family in HOST_TARGETS)]
+    return [*model._digests, *[model._input_names] * binds_by_name, *[model._names_digest] * holds_names]
 
 
 def declare_reference(lowered: Lowered, sources: Sequence[list[File]]) -> File:

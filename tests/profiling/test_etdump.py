@@ -254,8 +254,16 @@ def test_a_comment_moves_the_records_lines(project, on_qemu):
 
 
 @pytest.mark.slow
-def test_the_record_is_that_of_a_clean_build(project):
-    result, clean = (project.build("model=net.py", "etdump=1", f"build_dir={name}") for name in ("build", "clean"))
+@pytest.mark.parametrize("quantize", ["int8", "0"])
+@pytest.mark.parametrize("name", ["left", "ranked"])
+def test_after_a_renaming_the_record_is_that_of_a_clean_build(tmp_path, quantize, name):
+    project, variables = Project(tmp_path), ["model=net.py", "etdump=1", f"quantize={quantize}", "target=TOSA-1.0+INT"]
+    project.write("net.py", MODEL)
+    project.build(*variables)
+    project.write(
+        "net.py", MODEL.replace(name, "other").replace("class Net", "class Renamed").replace("Net()", "Renamed()")
+    )
+    result, clean = (project.build(*variables, f"build_dir={folder}") for folder in ("build", "clean"))
     assert clean.artifact("etrecord").read_bytes() == result.artifact("etrecord").read_bytes()
     assert "etdump" not in clean.build["artifacts"]
 
