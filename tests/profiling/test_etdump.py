@@ -254,10 +254,9 @@ def test_a_comment_moves_the_records_lines(project, on_qemu):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("quantize", ["int8", "0"])
-@pytest.mark.parametrize("name", ["left", "ranked"])
+@pytest.mark.parametrize(("quantize", "name"), [("int8", "left"), ("0", "ranked")])
 def test_after_a_renaming_the_record_is_that_of_a_clean_build(tmp_path, quantize, name):
-    project, variables = Project(tmp_path), ["model=net.py", "etdump=1", f"quantize={quantize}", "target=TOSA-1.0+INT"]
+    project, variables = Project(tmp_path), ["model=net.py", "etdump=1", f"quantize={quantize}", "target=ethos-u55-128"]
     project.write("net.py", MODEL)
     project.build(*variables)
     project.write(

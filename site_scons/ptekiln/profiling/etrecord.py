@@ -31,6 +31,7 @@ def add_sources(*, record: Path, exported: Path, etrecord: Path, instructions: P
                     metadata[key] = _FILE.sub(lambda file: files.short_path(Path(file[0])), source[key])
             if mark and source and name == _EDGE and "debug_handle" in metadata:
                 origins.setdefault(int(metadata["debug_handle"]), mark[1])
+        del program["graph_module"]["module_call_graph"][1:]  # only names, which may be of an earlier edit too
         members[name] = json.dumps(program).encode()
     files.write_archive(etrecord, members)
 
