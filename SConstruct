@@ -21,6 +21,8 @@ with command_line() as options:
         if options.output:
             Default(env.Output(build, output=options.output))
         Default(build)
+        if request.profile is not None:
+            Default(env.Profile(tuple(build), **request.profile, output=options.output))
         if request.budget:
             Default(env.Budget(build, **request.budget))
         builds.append(build)

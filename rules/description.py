@@ -21,6 +21,7 @@ from ptekiln.rules.budget import budgets_of
 from ptekiln.rules.builds import Parts
 from ptekiln.rules.elf import Elf, ImageRun
 from ptekiln.rules.firmware import Firmware
+from ptekiln.rules.profile import profile_of, summarize_profile
 from ptekiln.rules.program import Program
 from ptekiln.rules.stage import LABELS, actions_behind
 
@@ -32,12 +33,15 @@ def describe_build(parts: Parts) -> dict[str, Any]:
         "model": program.model.name,
         "target": program.target,
         "board": firmware._board.name if firmware and firmware._board else HOST,
-        **_stages([*parts.nodes, *budgets_of(parts)]),
+        **_stages([*parts.nodes, *budgets_of(parts), *(profile_of(parts) or ())]),
         "artifacts": _artifacts(parts),
     }
     build |= _describe_program(program) | (_describe_firmware(firmware) if firmware else {})
     if budgets := [node for node in budgets_of(parts) if current(node) or _has_run(node)]:
         build["within_budget"] = all(map(current, budgets))
+    if profile := profile_of(parts):
+        paths, build["profile"] = summarize_profile(profile, current)
+        build["artifacts"] |= {name: shown(path) for name, path in paths.items()}
     if run and "RUN" in build["stages_run"]:
         kept = {"outputs": run.outputs, "log": run.log, "benchmark_json": run.benchmark}
         build["run"] = _describe_run(run.verdict, run._executor, kept)

@@ -21,6 +21,7 @@ from ptekiln.rules.library import declare_library, declare_sources
 from ptekiln.rules.model import declare_model
 from ptekiln.rules.program import declare_program
 from ptekiln.rules.run import EXECUTORS, IGNORED
+from ptekiln.rules.summary import wants_report
 from ptekiln.target import ARM_CONFIG, DEFAULT_TARGET, HostTarget, Target, find_target
 from ptekiln.weights_source import named_source
 
@@ -59,6 +60,7 @@ class Request:
     firmware: Keywords | None
     run: Keywords | None
     budget: Keywords | None
+    profile: Keywords | None
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ class ImageRequest:
 
 
 def model_requests(values: Values, build_dir: Path) -> list[Request]:
+    if values.keys() & {"etdump_values", "etdump_buffer", "etdump_log"}:
+        values = {"etdump": "1", **values}
     names = (name.lower() if arguments.is_bare_name(name) else name for name in split(values.get("model", "")))
     models = {name: {} for name in names} if "model" in values else _SUITE
     targets = list(dict.fromkeys(map(find_target, split(values.get("target") or _boards_target(values)))))
@@ -96,6 +100,7 @@ def model_requests(values: Values, build_dir: Path) -> list[Request]:
             _firmware_keywords(values, target, runs=run is not None) if links else None,
             run,
             _budget_keywords(values),
+            _profile_keywords(values, builds),
         )
         for name, defaults in models.items()
         for target in targets
@@ -120,7 +125,7 @@ def keywords(values: Values, declare: Callable[..., object]) -> Keywords:
 
 
 def run_keywords(values: Values, builds: int) -> Keywords | None:
-    plain = ("executor", "remote", "output_max_element_count", "atol", "rtol", "benchmark")
+    plain = ("executor", "profile", "remote", "output_max_element_count", "atol", "rtol", "benchmark")
     run: Keywords = {name: values[name] for name in plain if name in values}
     if "timeout" in values:
         run["timeout"] = arguments.seconds("timeout", values["timeout"])
@@ -197,6 +202,15 @@ def _budget_keywords(values: Values) -> Keywords | None:
     return budget if budget.keys() - {"max_growth"} else None
 
 
+def _profile_keywords(values: Values, builds: int) -> Keywords | None:
+    captured: Keywords = {name: typed(values[name]) for name in ("etdump_log", "pmu_trace") if name in values}
+    if captured and builds > 1:
+        raise KilnError(f"{' and '.join(captured)} can describe one build, and there are {builds}", "name one model")
+    profile, etdump = (arguments.boolean(name, values.get(name, "0")) for name in ("profile", "etdump"))
+    is_wanted = profile or etdump or captured or wants_report(values.get("report"))
+    return {"etdump": etdump, **captured} if is_wanted else None
+
+
 def _keyword(variable: str, value: str) -> object:
     match variable:
         case "model" | "board":
@@ -207,7 +221,7 @@ def _keyword(variable: str, value: str) -> object:
             return value if value == ARM_CONFIG else typed(value)
         case "launcher":
             return str(typed(value)) if "/" in value else value
-        case "select_ops_list" | "skip_repairs" | "scratch":
+        case "etdump_values" | "select_ops_list" | "skip_repairs" | "scratch":
             return split(value)
         case "calibration" | "model_input":
             return tensors.from_command_line(split(value), typed)

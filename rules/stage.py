@@ -17,7 +17,21 @@ from ptekiln.rules import interrupts
 from ptekiln.rules.action import Action, action_of, is_finished, nodes_in
 from ptekiln.rules.workspace import Workspace
 
-LABELS = ("CAPTURE", "LOWER", "VELA", "PTE", "BUNDLE", "CHECK", "EMBED", "CODEGEN", "FIRMWARE", "BUDGET", "RUN")
+LABELS = (
+    "CAPTURE",
+    "LOWER",
+    "ETRECORD",
+    "VELA",
+    "PTE",
+    "BUNDLE",
+    "CHECK",
+    "EMBED",
+    "CODEGEN",
+    "FIRMWARE",
+    "BUDGET",
+    "RUN",
+    "PROFILE",
+)
 
 
 def stage(

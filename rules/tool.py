@@ -17,6 +17,7 @@ from ptekiln.rules.firmware import declare_firmware
 from ptekiln.rules.library import declare_library, declare_sources
 from ptekiln.rules.model import declare_model
 from ptekiln.rules.output import declare_output
+from ptekiln.rules.profile import declare_profile
 from ptekiln.rules.program import declare_program
 from ptekiln.rules.run import declare_run
 from ptekiln.rules.summary import declare_summary
@@ -31,6 +32,7 @@ _METHODS: dict[str, Callable[..., object]] = {
     "CMakeProject": declare_cmake_project,
     "CheckElf": declare_elf_check,
     "Budget": declare_budget,
+    "Profile": declare_profile,
     "Output": declare_output,
     "Summary": declare_summary,
 }

@@ -93,6 +93,12 @@ VARIABLES = {
     "atol": Variable(f"{EXPECTED_WITHIN.atol:g}", "How far a value may be from the expected one"),
     "rtol": Variable(f"{EXPECTED_WITHIN.rtol:g}", "And how much further, as a share of the expected one"),
     "benchmark": Variable("0", "Run, and time this many iterations after a warm-up"),
+    "profile": Variable("0", "Write each NPU layer's figures as JSON, as CSV and as a trace for Perfetto"),
+    "pmu_trace": Variable("the FVP's, if it runs", "An FVP's PMU trace, whose cycles replace Vela's estimates"),
+    "etdump": Variable("0", "Profile, with firmware that records an ETDump, and with an ETRecord"),
+    "etdump_values": Variable("0", "Also record intermediate values: 1 for all, or how their names start"),
+    "etdump_buffer": Variable("what one run needs", "The size of the firmware's buffer for the ETDump"),
+    "etdump_log": Variable("the run's", "A log captured from a board, to take the ETDump from"),
     "timeout": Variable("120 for each sample, or 600 on an FVP", "Seconds that a run may take"),
     "max_flash": Variable("none", "Fail if the code and the program take more, such as 512KiB"),
     "max_ram": Variable("none", "Fail if the data, the stack and the pools take more"),
@@ -111,7 +117,7 @@ VARIABLES = {
 
 # Their names are kept for later versions. To ignore one would be to build something other than what was asked for.
 _RESERVED = """
-    configs etdump model_explorer perf_overlay scheduler tune visualize_pte visualize_tosa
+    configs model_explorer perf_overlay scheduler tune visualize_pte visualize_tosa
 """.split()  # noqa: SIM905
 
 

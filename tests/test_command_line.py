@@ -26,7 +26,7 @@ def project(tmp_path):
         ("model=,", "must each name at least one"),
         ("model=absent.py", "there is no file absent.py"),
         ("model=notes.txt", "it takes a file ending in .py"),
-        ("etdump=1", "does not support etdump="),
+        ("etdump=2", "etdump cannot be '2'"),
         ("run=maybe", "run cannot be 'maybe'"),
         ("target=TOSA-1.0+FP quantize=int8", "TOSA-1.0+FP cannot take quantize=int8"),
         ("io=int4", "did you mean 'int8'?"),

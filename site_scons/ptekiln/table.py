@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ptekiln.profiling.figures import describe_profile
 from ptekiln.program.fallback import SELF_EVIDENT, describe_fallbacks
 from ptekiln.units import count, format_size
 
@@ -72,6 +73,7 @@ def _rows(build: _Build) -> Iterator[tuple[str, str]]:
         yield "benchmark", describe_benchmark(figures)
         yield "", f"{count(figures['iterations'], 'iteration')} after a warm-up ({figures['origin']})"
         yield "", build["run"]["benchmark_json"]
+    yield from describe_profile(build)
     for reason in build.get("check", {}).get("unchecked", []):
         yield "check", reason
     if reason := build["weights"]["fallback_reason"]:
