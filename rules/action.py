@@ -1,5 +1,6 @@
 """One stage at build time: decide whether it must run and why, then take it from the cache or run it."""
 
+import contextlib
 import functools
 import shutil
 from collections.abc import Callable, Mapping, Sequence
@@ -20,6 +21,7 @@ from ptekiln.errors import KilnError, describe_os_error
 from ptekiln.freshness.fingerprints import fingerprint, stamp
 from ptekiln.freshness.record import Recipe, Record
 from ptekiln.jobs.launch import run_job
+from ptekiln.rules import scheduler
 from ptekiln.rules.interrupts import Interrupted, raise_if_interrupted
 from ptekiln.rules.workspace import Workspace, claim
 
@@ -34,6 +36,7 @@ class Action:
     sources: Sequence[File]
     outputs: Sequence[File | Dir]  # all in one folder
     settings: Callable[[], dict[str, str]]
+    packages: Sequence[str]
     discovered: File | None  # an output that lists what else the stage read
     always: bool
     ask: Callable[[], str | None] | None  # another build tool, which may know of a reason that the record does not
@@ -87,7 +90,11 @@ class Action:
     def _run(self, line: StageLine) -> str:
         self.outcome = "ran"
         arguments = {name: _paths(value) for name, value in self.arguments.items()}
-        return run_job(self.function, arguments, self.log, line, worker=self.workspace.worker)
+        address = self.workspace.scheduler
+        if address and (note := scheduler.run_remotely(address, self, arguments, line)) is not None:
+            return note
+        with scheduler.free_core(line) if address else contextlib.nullcontext():
+            return run_job(self.function, arguments, self.log, line, worker=self.workspace.worker)
 
     def _produce(self, line: StageLine) -> str:
         """From the cache or by running, and with a record."""

@@ -14,6 +14,7 @@ from ptekiln.freshness.cache import Cache
 from ptekiln.rules import arguments, tensors
 from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.nodes import Nodes
+from ptekiln.rules.scheduler import checked_address
 from ptekiln.rules.stage import graph, stage
 from ptekiln.rules.workspace import Workspace, require_build_folder, require_folder, worker_by_default
 from ptekiln.tensor_forms import Literal
@@ -56,6 +57,7 @@ def declare_model(
     build_dir: PathLike = "build",
     cache: PathLike | None = None,
     worker: bool | int | str | None = None,
+    scheduler: str | None = None,
 ) -> Model:
     choices: list[object] = []
     if isinstance(model, str) and arguments.is_bare_name(model):
@@ -66,7 +68,7 @@ def declare_model(
         source = _file("model", model, model_forms.SUFFIXES)
         choices.append(source)
     name = source if isinstance(source, str) else arguments.plain_name(Path(source.name).stem)
-    workspace = _workspace(build_dir, cache, worker)
+    workspace = _workspace(build_dir, cache, worker, scheduler)
     if not isinstance(source, str) and Path(source.name).suffix.lower() in model_forms.COMPILED:
         given = {"weights": weights, "model_input": model_input, "calibration": calibration, "depends": depends}
         refuse_for_compiled(name, [variable for variable, value in given.items() if value])
@@ -155,7 +157,7 @@ def _file(variable: str, name: PathLike, suffixes: Sequence[str]) -> File:
     return file
 
 
-def _workspace(build_dir: PathLike, cache: PathLike | None, worker: object) -> Workspace:
+def _workspace(build_dir: PathLike, cache: PathLike | None, worker: object, scheduler: object) -> Workspace:
     root = arguments.location(build_dir, is_source=False)
     require_build_folder(root)
     if cache:
@@ -164,6 +166,7 @@ def _workspace(build_dir: PathLike, cache: PathLike | None, worker: object) -> W
         graph().fs.Dir(str(root)),
         Cache(arguments.location(cache)) if cache else None,
         worker_by_default() if worker is None else arguments.boolean("worker", worker),
+        checked_address(scheduler) if scheduler else None,
     )
 
 

@@ -85,6 +85,7 @@ def stage(
         sources=sources,
         outputs=nodes_in(outputs),
         settings=describe_settings,
+        packages=packages,
         discovered=outputs.get("discovered"),
         always=always,
         ask=ask,

@@ -25,6 +25,7 @@ class Workspace:
     root: Dir
     cache: Cache | None
     worker: bool
+    scheduler: str | None = None  # the address of a Dask cluster
 
 
 def worker_by_default() -> bool:

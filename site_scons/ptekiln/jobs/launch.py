@@ -30,11 +30,19 @@ class Listener(Protocol):
         """Called several times a second. It may raise to end the job."""
 
 
-def run_job(function: str, arguments: dict[str, object], log: Path, listener: Listener, *, worker: bool) -> str:
+def run_job(
+    function: str,
+    arguments: dict[str, object],
+    log: Path,
+    listener: Listener,
+    *,
+    worker: bool,
+    folder: Path | None = None,
+) -> str:
     """Returns the job's note. Only a job that needs torch calls on the worker; once it has, the others use it too."""
     log.parent.mkdir(parents=True, exist_ok=True)
     log.write_bytes(b"")
-    request = Request(function, arguments, log, Path.cwd(), dict(os.environ), _UMASK)
+    request = Request(function, arguments, log, folder or Path.cwd(), dict(os.environ), _UMASK)
     if worker and (function.startswith("ptekiln.frontend.") or _worker_has_served.is_set()):
         if (note := _in_worker(request, listener)) is not None:
             _worker_has_served.set()
