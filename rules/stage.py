@@ -31,6 +31,7 @@ LABELS = (
     "BUDGET",
     "RUN",
     "PROFILE",
+    "GRAPH",
 )
 
 

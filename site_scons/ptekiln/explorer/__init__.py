@@ -1,0 +1,1 @@
+"""Graphs and overlays for Model Explorer, and a server for its web app."""
