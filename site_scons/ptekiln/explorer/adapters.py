@@ -37,9 +37,9 @@ def _from_tosa(path: Path) -> Any:
 
 def _from_pte(path: Path) -> Any:
     """Without its delegates. It would guess which TOSA is whose from names of files, and we know."""
-    with mock.patch.dict(sys.modules, {"vgf_adapter_model_explorer.main": mock.Mock()}):
-        importlib.import_module("pte_adapter_model_explorer.builder.delegate").DELEGATE_HANDLERS.clear()
-        adapter = importlib.import_module("pte_adapter_model_explorer.main").PTEAdapter()
+    sys.modules["vgf_adapter_model_explorer.main"] = mock.Mock()  # which only a handler of delegates calls
+    importlib.import_module("pte_adapter_model_explorer.builder.delegate").DELEGATE_HANDLERS.clear()
+    adapter = importlib.import_module("pte_adapter_model_explorer.main").PTEAdapter()
     (program,) = adapter.convert(str(path), {})["graphCollections"]
     return next(graph for graph in program.graphs if graph.id == "forward")
 
