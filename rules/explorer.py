@@ -17,9 +17,10 @@ from ptekiln.files import PACKAGE
 from ptekiln.rules import arguments
 from ptekiln.rules.action import is_building, is_finished
 from ptekiln.rules.builds import Build, parts_of
+from ptekiln.rules.firmware import Firmware
 from ptekiln.rules.interrupts import Interrupted, raise_if_interrupted
 from ptekiln.rules.nodes import Nodes
-from ptekiln.rules.profile import declare_layers
+from ptekiln.rules.profile import declare_layers, profile_of
 from ptekiln.rules.program import Program
 from ptekiln.rules.run import Run
 from ptekiln.rules.stage import stage
@@ -64,13 +65,14 @@ def declare_explorer(
 
     parts = (parts_of("ModelExplorer", build) for build in ([builds] if isinstance(builds, Nodes) else builds))
     views, namesakes = [], Counter[str]()
-    for program, run in {program.pte: (program, run) for program, _, run in parts}.values():
+    for program, firmware, run in {build[0].pte: build for build in parts}.values():
         if as_tosa and not program._lowered.tosa:
             raise KilnError(f"{program.model.name} is already compiled, and has no TOSA", "use visualize_pte=1")
         namesakes[program._subject] += 1
         title = program._subject + (f" ({number})" if (number := namesakes[program._subject]) > 1 else "")
         has_tosa = program._lowered.tosa and program._lowered.delegate
-        views.append(_declare_view(program, run, title, as_pte or not (as_tosa or has_tosa), coloured))
+        layers = _layers(program, firmware, run) if coloured else None
+        views.append(_declare_view(program, title, layers, as_pte=as_pte or not (as_tosa or has_tosa)))
         _views[program.pte] = views[-1]
     if serves and is_building():
         _to_serve.update((view.graph, view) for view in views)
@@ -94,11 +96,15 @@ def artifacts_of(program: Program) -> dict[str, File | None]:
     return {"explorer_graph": view.graph, "explorer_overlay": view.overlay} if view else {}
 
 
-def _declare_view(program: Program, run: Run | None, title: str, as_pte: bool, coloured: bool) -> View:
+def _layers(program: Program, firmware: Firmware | None, run: Run | None) -> File:
+    """A profile that was declared for the build may have a PMU trace of the user's."""
+    return (profile_of(program, firmware, run) or declare_layers(program, run.pmu_trace if run else None)).layers
+
+
+def _declare_view(program: Program, title: str, layers: File | None, *, as_pte: bool) -> View:
     from ptekiln.explorer import installation
 
     installation.web_app()  # refuses now, and not after the lowering
-    layers = declare_layers(program).layers if coloured else None
     folder = (layers or program.pte).dir.Dir("explorer-pte" if as_pte else "explorer-tosa")
     graph, *overlay = stage(
         program.model._workspace,

@@ -11,7 +11,7 @@ STAND_INS = {
     "python3": """
         case "$*" in
         "-m venv"*) rm -rf "$4"; mkdir -p "$4/bin"; cp "$0" "$4/bin/python"; echo venv >>"$HOME/calls" ;;
-        "-m pip"*) echo pip >>"$HOME/calls"; [ ! -e "$HOME/pip fails" ] || exit 1
+        "-m pip"*) echo pip >>"$HOME/calls"; echo "$*" >"$HOME/pip call"; [ ! -e "$HOME/pip fails" ] || exit 1
                    cp "$HOME/spare/ptekiln" "$(dirname "$0")" ;;
         esac
     """,
@@ -93,3 +93,15 @@ def test_new_pins_update_the_environment_and_a_move_recreates_it(machine):
     assert machine.sconsw()[1] == ["pip"]
     machine.checkout = machine.checkout.rename(machine.home / "moved")
     assert machine.sconsw()[1] == ["venv", "pip"]
+
+
+def test_each_extra_is_installed_when_it_is_first_asked_for(machine):
+    def extras(*arguments):
+        calls = machine.sconsw(*arguments)[1]
+        return (machine.home / "pip call").read_text().strip().partition("my checkout")[2] if "pip" in calls else None
+
+    machine.add("arm-none-eabi-gcc", "qemu-system-arm")
+    assert extras("model_explorer=0", "scheduler=") == ""
+    assert extras("scheduler=127.0.0.1:1") == "[cluster]"
+    assert extras("--model_explorer", "--target=vgf") == "[vgf,explorer]"
+    assert extras("scheduler=127.0.0.1:1", "visualize_pte=Yes") is None

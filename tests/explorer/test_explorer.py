@@ -70,8 +70,8 @@ def test_every_partition_of_every_build_is_served_with_its_cycles(project):
         graph_file = result.artifact("explorer_graph")
         before = graph_file.read_bytes()
         graph_file.write_text("{}")
-        with project.serving("model=cnn.py", "model_explorer=1", "perf_overlay=1") as again:
-            assert "GRAPH" in again.result.stages and graph_file.read_bytes() == before
+        with project.serving("model=cnn.py", "bundleio=1", "model_explorer=1", "perf_overlay=1") as again:
+            assert again.result.stages == ["GRAPH"] and graph_file.read_bytes() == before
 
 
 def test_the_server_is_on_loopback_and_gives_only_the_app_and_the_graphs(project):
@@ -129,6 +129,27 @@ def test_programs_without_tosa(project):
     assert "no TOSA to show" in project.refuse(*on_cpu, "visualize_tosa=1").output
     with project.serving(*on_cpu) as served:
         assert "aten::add" in labels(served.models()["add ethos-u55-128"][0][0])
+
+
+@pytest.mark.slow
+def test_an_fvps_counters_replace_the_estimates(project):
+    """The stand-in plays back QEMU's log, and a trace in which the nth operation takes n thousand cycles."""
+    on_qemu = project.build("--model_name=cnn.py", "--bundleio")
+    (partition,) = json.loads(on_qemu.artifact("vela_tables").read_text())["partitions"]
+    offsets = [*(operation["offsets"][0] for operation in partition["schedule"]), partition["stream_size"]]
+    events = [{"tid": "qread", "ts": 500 * n * (n + 1), "args": {"qread": at // 4}} for n, at in enumerate(offsets)]
+    trace = project.write("trace.json", json.dumps({"traceEvents": events}))
+    script = f"#!/bin/sh\ncp '{trace}' pmu_trace.gz\ncat '{project.folder / on_qemu.build['run']['log']}'"
+    project.write("scratch/FVP-corstone/models/Linux64_GCC-9.3/FVP_Corstone_SSE-300_Ethos-U55", script).chmod(0o755)
+
+    for source in (["executor=fvp", "--scratch-dir=scratch"], ["pmu_trace=trace.json"]):
+        with project.serving(
+            "--model_name=cnn.py", "--bundleio", "--model_explorer", "--perf_overlay", *source
+        ) as served:
+            (graph,), overlay = served.models()["cnn ethos-u55-128"]
+        assert overlay[graph["id"]]["name"] == "cycles (counter)" and total(overlay, graph) == events[-1]["ts"]
+        first = next(attributes(node) for node in graph["nodes"] if node["label"] == "CONV2D")
+        assert first["cycles"] == "2,000 (counter)" and first["MACs"].endswith("(Vela estimate)")
 
 
 @pytest.mark.slow
