@@ -142,6 +142,7 @@ def test_an_fvps_counters_replace_the_estimates(project):
     script = f"#!/bin/sh\ncp '{trace}' pmu_trace.gz\ncat '{project.folder / on_qemu.build['run']['log']}'"
     project.write("scratch/FVP-corstone/models/Linux64_GCC-9.3/FVP_Corstone_SSE-300_Ethos-U55", script).chmod(0o755)
 
+    place = [operation["operator"] for operation in partition["schedule"]].index("Conv2D") + 1
     for source in (["executor=fvp", "--scratch-dir=scratch"], ["pmu_trace=trace.json"]):
         with project.serving(
             "--model_name=cnn.py", "--bundleio", "--model_explorer", "--perf_overlay", *source
@@ -149,7 +150,7 @@ def test_an_fvps_counters_replace_the_estimates(project):
             (graph,), overlay = served.models()["cnn ethos-u55-128"]
         assert overlay[graph["id"]]["name"] == "cycles (counter)" and total(overlay, graph) == events[-1]["ts"]
         first = next(attributes(node) for node in graph["nodes"] if node["label"] == "CONV2D")
-        assert first["cycles"] == "2,000 (counter)" and first["MACs"].endswith("(Vela estimate)")
+        assert first["cycles"] == f"{place},000 (counter)" and first["MACs"].endswith("(Vela estimate)")
 
 
 @pytest.mark.slow

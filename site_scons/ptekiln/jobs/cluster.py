@@ -127,6 +127,12 @@ class _Cluster:
             self._give_up(f"a worker of {self._address} cannot run ptekiln", summarize(error), _SET_UP)
         except (concurrent.futures.CancelledError, distributed.client.ClosedClientError, ConnectionError):
             self._give_up(f"lost the scheduler at {self._address}", "build again: the stages that finished are kept")
+        except (RuntimeError, TypeError, ValueError, pickle.PickleError) as error:
+            self._give_up(
+                f"the cluster at {self._address} could not take the stage",
+                summarize(error),
+                f"check that it has distributed {distributed.__version__}, as this machine does",
+            )
         finally:
             del self._listeners[key]
             if future:
