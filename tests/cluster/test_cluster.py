@@ -128,6 +128,7 @@ def test_a_model_that_reads_the_environment_is_lowered_here(cluster, project):
     assert {("LOWER", "here"), ("VELA", "worker")} <= places(result.output)
 
 
+@pytest.mark.slow
 def test_a_failure_on_a_worker_reads_as_it_does_here(cluster, project):
     write_own_operator(project)
     project.edit("SConstruct", "target=target", "target=target, fallback='error', check=False")
