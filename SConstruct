@@ -22,10 +22,11 @@ with command_line() as options:
             Default(env.Output(build, output=options.output))
         Default(build)
         if request.profile is not None:
-            Default(env.Profile(tuple(build), **request.profile, output=options.output))
+            Default(env.Profile(build, **request.profile, output=options.output))
         if request.budget:
             Default(env.Budget(build, **request.budget))
         builds.append(build)
+    Default(env.ModelExplorer(builds, **options.explorer))
 
     if request := options.image:
         image = env.CheckElf(request.elf, **request.check) if request.check else request.elf

@@ -13,9 +13,10 @@ import SCons.Script
 from ptekiln.console import console
 from ptekiln.errors import KilnError
 from ptekiln.firmware.protocol import MAX_ITERATIONS
-from ptekiln.rules import arguments
+from ptekiln.rules import arguments, explorer
 from ptekiln.rules.action import is_building
 from ptekiln.rules.requests import ImageRequest, Request, Values, image_request, model_requests, split, typed
+from ptekiln.rules.scheduler import keep_cluster_busy
 from ptekiln.rules.signatures import keep_signatures_in
 from ptekiln.rules.stage import actions_behind
 from ptekiln.rules.summary import wants_report
@@ -32,6 +33,7 @@ class CommandLine:
     output: Path | None
     summary: Path | None
     report: Path | None
+    explorer: dict[str, str]
 
 
 @contextlib.contextmanager
@@ -45,11 +47,13 @@ def command_line() -> Iterator[CommandLine]:
         values = read_variables(SCons.Script.ARGLIST)
         if values.get("worker", "").lower() == "stop":
             _stop_worker()
+        if "scheduler" in values:
+            keep_cluster_busy()
         watching = arguments.boolean("watch", values.get("watch", "0")) and is_building()
         is_timed = arguments.whole_number("benchmark", values.get("benchmark", "0"), MAX_ITERATIONS)
         values.setdefault("run", "1" if watching or is_timed else "0")
         build_dir = typed(values.get("build_dir", VARIABLES["build_dir"].default))
-        options = _options(values, build_dir)
+        options = _options(values, build_dir, watching=watching)
         yield options
         if watching:
             _watch(values, options.summary)
@@ -64,14 +68,15 @@ def command_line() -> Iterator[CommandLine]:
         os._exit(2)  # skips the summary of a build that never began
 
 
-def _options(values: Values, build_dir: Path) -> CommandLine:
+def _options(values: Values, build_dir: Path, *, watching: bool) -> CommandLine:
+    views = explorer.from_command_line(values, watching=watching)
     output, summary = (typed(values[name]) if name in values else None for name in ("output", "summary"))
     if "elf" in values:
-        return CommandLine([], image_request(values, build_dir), None, summary, None)
+        return CommandLine([], image_request(values, build_dir), None, summary, None, views)
     report = None
     if wants_report(given := values.get("report")):
         report = typed(str(given)) if "." in str(given) else (output or build_dir) / "report.html"
-    return CommandLine(model_requests(values, build_dir), None, output, summary, report)
+    return CommandLine(model_requests(values, build_dir), None, output, summary, report, views)
 
 
 def _stop_worker() -> None:

@@ -16,6 +16,7 @@ from ptekiln.program import estimates
 from ptekiln.program.fallback import read_fallbacks
 from ptekiln.program.findings import Findings
 from ptekiln.program.needs import Needs
+from ptekiln.rules import explorer
 from ptekiln.rules.action import action_of, is_finished
 from ptekiln.rules.budget import budgets_of
 from ptekiln.rules.builds import Parts
@@ -28,13 +29,14 @@ from ptekiln.rules.stage import LABELS, actions_behind
 
 def describe_build(parts: Parts) -> dict[str, Any]:
     program, firmware, run = parts.program, parts.firmware, parts.run
+    views = explorer.artifacts_of(program)
     build: dict[str, Any] = {
         **({"name": parts.name} if parts.name else {}),
         "model": program.model.name,
         "target": program.target,
         "board": firmware._board.name if firmware and firmware._board else HOST,
-        **_stages([*parts.nodes, *budgets_of(parts), *(profile_of(parts) or ())]),
-        "artifacts": _artifacts(parts),
+        **_stages([*parts.nodes, *budgets_of(parts), *(profile_of(parts) or ()), *filter(None, views.values())]),
+        "artifacts": _artifacts(parts) | _paths(views),
     }
     build |= _describe_program(program) | (_describe_firmware(firmware) if firmware else {})
     if budgets := [node for node in budgets_of(parts) if current(node) or _has_run(node)]:

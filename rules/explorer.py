@@ -16,13 +16,11 @@ from ptekiln.errors import KilnError
 from ptekiln.files import PACKAGE
 from ptekiln.rules import arguments
 from ptekiln.rules.action import is_building, is_finished
-from ptekiln.rules.builds import Build, parts_of
-from ptekiln.rules.firmware import Firmware
+from ptekiln.rules.builds import Build, Parts, parts_of
 from ptekiln.rules.interrupts import Interrupted, raise_if_interrupted
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.profile import declare_layers, profile_of
 from ptekiln.rules.program import Program
-from ptekiln.rules.run import Run
 from ptekiln.rules.stage import stage
 
 
@@ -65,13 +63,14 @@ def declare_explorer(
 
     parts = (parts_of("ModelExplorer", build) for build in ([builds] if isinstance(builds, Nodes) else builds))
     views, namesakes = [], Counter[str]()
-    for program, firmware, run in {build[0].pte: build for build in parts}.values():
+    for build in {build.program.pte: build for build in parts}.values():
+        program = build.program
         if as_tosa and not program._lowered.tosa:
             raise KilnError(f"{program.model.name} is already compiled, and has no TOSA", "use visualize_pte=1")
         namesakes[program._subject] += 1
         title = program._subject + (f" ({number})" if (number := namesakes[program._subject]) > 1 else "")
         has_tosa = program._lowered.tosa and program._lowered.delegate
-        layers = _layers(program, firmware, run) if coloured else None
+        layers = _layers(build) if coloured else None
         views.append(_declare_view(program, title, layers, as_pte=as_pte or not (as_tosa or has_tosa)))
         _views[program.pte] = views[-1]
     if serves and is_building():
@@ -96,9 +95,9 @@ def artifacts_of(program: Program) -> dict[str, File | None]:
     return {"explorer_graph": view.graph, "explorer_overlay": view.overlay} if view else {}
 
 
-def _layers(program: Program, firmware: Firmware | None, run: Run | None) -> File:
+def _layers(build: Parts) -> File:
     """A profile that was declared for the build may have a PMU trace of the user's."""
-    return (profile_of(program, firmware, run) or declare_layers(program, run.pmu_trace if run else None)).layers
+    return (profile_of(build) or declare_layers(build.program, build.run.pmu_trace if build.run else None)).layers
 
 
 def _declare_view(program: Program, title: str, layers: File | None, *, as_pte: bool) -> View:

@@ -178,6 +178,7 @@ def _embed(program: Program) -> list[File]:
         program._subject,
         "firmware.codegen:embed",
         inputs={"program": program._runnable, "needs": program._needs, "templates": templates("model.h", "model.S")},
+        also_reads=templates("tensors.h"),
         settings={"name": program.model.name, "target": program.target},
         outputs={"header": folder.File("model.h"), "assembly": folder.File("model.S")},
     )

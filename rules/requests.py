@@ -75,6 +75,8 @@ class ImageRequest:
 def model_requests(values: Values, build_dir: Path) -> list[Request]:
     if values.keys() & {"etdump_values", "etdump_buffer", "etdump_log"}:
         values = {"etdump": "1", **values}
+    if arguments.boolean("perf_overlay", values.get("perf_overlay", "0")):
+        values = {"profile": "1", **values}  # so that an FVP keeps its counters
     names = (name.lower() if arguments.is_bare_name(name) else name for name in split(values.get("model", "")))
     models = {name: {} for name in names} if "model" in values else _SUITE
     targets = list(dict.fromkeys(map(find_target, split(values.get("target") or _boards_target(values)))))

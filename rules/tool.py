@@ -13,6 +13,7 @@ from ptekiln.files import short_path
 from ptekiln.rules.budget import declare_budget
 from ptekiln.rules.cmake_project import declare_cmake_project
 from ptekiln.rules.elf import declare_elf_check
+from ptekiln.rules.explorer import declare_explorer
 from ptekiln.rules.firmware import declare_firmware
 from ptekiln.rules.library import declare_library, declare_sources
 from ptekiln.rules.model import declare_model
@@ -34,6 +35,7 @@ _METHODS: dict[str, Callable[..., object]] = {
     "Budget": declare_budget,
     "Profile": declare_profile,
     "Output": declare_output,
+    "ModelExplorer": declare_explorer,
     "Summary": declare_summary,
 }
 

@@ -100,6 +100,10 @@ VARIABLES = {
     "etdump_buffer": Variable("what one run needs", "The size of the firmware's buffer for the ETDump"),
     "etdump_log": Variable("the run's", "A log captured from a board, to take the ETDump from"),
     "timeout": Variable("120 for each sample, or 600 on an FVP", "Seconds that a run may take"),
+    "model_explorer": Variable("0", "After the build, serve its graphs in Model Explorer until Ctrl-C"),
+    "visualize_tosa": Variable("0, or 1 with model_explorer", "Draw each partition's TOSA"),
+    "visualize_pte": Variable("0", "Draw the program instead, whose delegate calls lead to their TOSA"),
+    "perf_overlay": Variable("0", "With model_explorer, colour the nodes by their cycles"),
     "max_flash": Variable("none", "Fail if the code and the program take more, such as 512KiB"),
     "max_ram": Variable("none", "Fail if the data, the stack and the pools take more"),
     "max_cycles": Variable("none", "Fail if Vela estimates more NPU cycles"),
@@ -111,13 +115,14 @@ VARIABLES = {
     "output": Variable("none", "A folder that also gets the final artifacts"),
     "cache": Variable("none", "A folder of results that checkouts and machines share"),
     "worker": Variable("1, or 0 under CI", "Keep torch imported between builds. worker=stop ends that process"),
+    "scheduler": Variable("none", "The address of a Dask cluster that runs LOWER, VELA and CHECK"),
     "watch": Variable("0", "Build and run again whenever a file that the build read is saved"),
     "summary": Variable("none", "Write the results to this JSON file"),
 }
 
 # Their names are kept for later versions. To ignore one would be to build something other than what was asked for.
 _RESERVED = """
-    configs model_explorer perf_overlay scheduler tune visualize_pte visualize_tosa
+    configs tune
 """.split()  # noqa: SIM905
 
 

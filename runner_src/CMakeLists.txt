@@ -24,7 +24,7 @@ if(KILN_EXECUTORCH)
   target_link_libraries(kiln PRIVATE kiln_executorch)
 else()
   file(GLOB kernels kernels/*.c)
-  target_sources(kiln PRIVATE runtime/arguments.c runtime/method.c runtime/values.c ${kernels})
+  target_sources(kiln PRIVATE runtime/arguments.c runtime/method.c runtime/rare_arguments.c runtime/values.c ${kernels})
 endif()
 
 if(KILN_TRACE AND KILN_EXECUTORCH)

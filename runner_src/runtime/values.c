@@ -104,26 +104,29 @@ kiln_value kiln_listed_value(kiln_method *method, kiln_fb_vector list, uint32_t 
     return numbered_value(method, (uint32_t)kiln_fb_scalar_at(&method->fb, list, index));
 }
 
-static kiln_tensor read_tensor(kiln_method *method, kiln_value value, bool writable) {
-    static const kiln_tensor empty;
-    kiln_tensor tensor = empty;
-    if (!kiln_require(method, value.type == VALUE_IS_TENSOR, "a value is not a tensor") ||
-        !read_layout(method, value.body, &tensor)) {
-        return empty;
-    }
-    const kiln_fb_table allocation = kiln_fb_child(&method->fb, value.body, TENSOR_ALLOCATION);
-    if (!tensor.count) {
-        tensor.data = (void *)method->config.program; /* it needs no memory, and may have been given none */
+static bool locate(kiln_method *method, kiln_fb_table table, kiln_tensor *tensor, bool writable) {
+    const kiln_fb_table allocation = kiln_fb_child(&method->fb, table, TENSOR_ALLOCATION);
+    if (!tensor->count) {
+        tensor->data = (void *)method->config.program; /* it needs no memory, and may have been given none */
     } else if (allocation.at) {
-        tensor.data = planned_data(method, allocation, tensor.bytes);
+        tensor->data = planned_data(method, allocation, tensor->bytes);
     } else {
         const kiln_fb_table constants = kiln_fb_child(&method->fb, method->root, PROGRAM_CONSTANT_SEGMENT);
-        const uint32_t index = data_index(method, value.body);
+        const uint32_t index = data_index(method, table);
         kiln_require(method, index && !writable, "a tensor has no planned memory");
-        tensor.data = stored_data(method, constants, index, tensor.bytes);
+        tensor->data = stored_data(method, constants, index, tensor->bytes);
     }
-    const bool aligned = (uintptr_t)tensor.data % kiln_element_size(tensor.dtype) == 0;
-    return kiln_require(method, aligned, "a tensor is not aligned") ? tensor : empty;
+    const bool aligned = (uintptr_t)tensor->data % kiln_element_size(tensor->dtype) == 0;
+    return kiln_require(method, aligned, "a tensor is not aligned");
+}
+
+static kiln_tensor read_tensor(kiln_method *method, kiln_value value, bool writable) {
+    kiln_tensor tensor = {0};
+    if (!kiln_require(method, value.type == VALUE_IS_TENSOR, "a value is not a tensor") ||
+        !read_layout(method, value.body, &tensor) || !locate(method, value.body, &tensor, writable)) {
+        memset(&tensor, 0, sizeof tensor);
+    }
+    return tensor;
 }
 
 kiln_tensor kiln_listed_tensor(kiln_method *method, kiln_fb_vector list, uint32_t index, bool writable) {

@@ -4,8 +4,6 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import jinja2
-
 from ptekiln import files
 from ptekiln.bus_timing import BusTiming
 from ptekiln.firmware import executorch_kernels, memory_plan
@@ -13,6 +11,7 @@ from ptekiln.firmware.board import Board
 from ptekiln.firmware.build_flags import Tolerance
 from ptekiln.firmware.kernel_table import KernelTable, choose_executorch_kernels, choose_kernels
 from ptekiln.firmware.layout import Layout
+from ptekiln.firmware.templates import render
 from ptekiln.profiling.trace_plan import TracePlan, Tracing, plan_trace, value_sources
 from ptekiln.program import pte
 from ptekiln.program.estimates import peak_layer, peak_module
@@ -37,6 +36,7 @@ def embed(
         file=program.name,
         digest=files.digest(program),
         alignment=ALIGNMENT,
+        prefix="model",
         element_types=ELEMENT_TYPES,
     )
     return f"{header.name}, {assembly.name}"
@@ -148,8 +148,5 @@ def _table_values(table: KernelTable, delegates: Mapping[str, str]) -> dict[str,
 
 
 def _render(templates: dict[Path, Path], **values: object) -> None:
-    jinja = jinja2.Environment(
-        undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
-    )
     for output, template in templates.items():
-        files.write(output, jinja.from_string(files.read_text(template)).render(values))
+        files.write(output, render(template, **values))

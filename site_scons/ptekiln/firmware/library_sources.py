@@ -15,7 +15,7 @@ from ptekiln.tensor_spec import ELEMENT_TYPES
 from ptekiln.units import count, format_size
 
 _ROUTES = {"axi0": 0, "axi1": 2}  # ETHOSU_PORT_AXI0 and ETHOSU_PORT_AXI1
-_OUR_INCLUDE = re.compile(r'^(\s*#\s*include\s*")(?:runtime|kernels|driver|trace)/', re.MULTILINE)
+_OUR_INCLUDE = re.compile(r'^(\s*#\s*include\s*")(?:runtime|kernels|driver)/', re.MULTILINE)
 _BYTES_IN_A_ROW = 24
 _SUFFIXES = (".h", ".c", "_scratch.c", "_pte.c")  # in the order of the templates
 
