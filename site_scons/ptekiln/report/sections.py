@@ -41,7 +41,8 @@ def headlines(build: _Build) -> list[Figure]:
         found.append(Figure("NPU time", estimate["seconds"], _duration(estimate["seconds"]), "Vela estimate"))
     run = build.get("run", {})
     if timed := run.get("benchmark"):
-        found.append(Figure(f"Median {timed['unit']}", timed["median"], f"{timed['median']:,.0f}", timed["origin"]))
+        origin = f"median; {timed['origin'].partition(',')[0]}"
+        found.append(Figure(timed["unit"].capitalize(), timed["median"], f"{timed['median']:,.0f}", origin))
     if cycles := run.get("counters", {}).get("cycles"):
         found.append(Figure("NPU cycles of the run", cycles, f"{cycles:,}", "counter"))
     for name, title in {"flash": "Flash", "ram": "RAM"}.items():
