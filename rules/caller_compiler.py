@@ -55,8 +55,9 @@ def identify(compiler: CallerCompiler) -> str:
 
 
 def _words(env: Any, variables: str) -> list[str]:
-    """As the shell would get them."""
-    return split_flags(variables, str(env.subst(variables)))
+    """As the compiler would get them: SCons quotes an item that has a space, and a shell then reads the line."""
+    items = (str(item) for line in env.subst_list(variables) for item in line)
+    return split_flags(variables, " ".join(f'"{item}"' if " " in item and '"' not in item else item for item in items))
 
 
 def _located(env: Any, program: str) -> str:

@@ -50,7 +50,7 @@ def _under_own_names(record: ModelLibrary | ModelSources, folder: Path) -> list[
 def _under_scripts_names(program: Program, firmware: Firmware | None, folder: Path) -> list[File]:
     workspace = program.model._workspace
     stem = f"{program.model.name}_arm{'_delegate' * program._lowered.delegate}_{program.target}"
-    linked = [firmware.header, firmware.elf, firmware.map, firmware.hex] if firmware and firmware._board else []
+    linked = [firmware.header, firmware.elf, firmware.map] if firmware and firmware._board else []
     tosa = program._lowered.tosa
     record = workspace.root.Dir("output").Dir(arguments.variant(stem, [folder])).File("copies.json")
     if (earlier := action_of(record)) and program.pte not in earlier.sources:

@@ -20,6 +20,7 @@ from ptekiln.rules.builds import Build, Parts, parts_of
 from ptekiln.rules.description import current, describe_build, describe_image, shown
 from ptekiln.rules.elf import Elf, ImageRun
 from ptekiln.rules.nodes import Nodes
+from ptekiln.rules.stage import graph
 
 FORMAT = 1
 
@@ -35,6 +36,8 @@ def declare_summary(
     images = [build for build in given if isinstance(build, Elf | ImageRun)]
     parts = [parts_of("Summary", build) for build in given if not isinstance(build, Elf | ImageRun)]
     path, page = _destination("summary", summary, ".json"), _report_path(report, parts)
+    for build in parts:
+        graph().Clean(build.program.pte, build.program.model._workspace.root.Dir(history.FOLDER))
     if is_building():
         atexit.register(_conclude, parts, images, path, page)
 

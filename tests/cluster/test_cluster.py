@@ -60,9 +60,13 @@ def write_own_operator(project, factors=FACTORS):
 
 
 def made_in(build_dir):
-    """All but logs, records and CAPTURE's files."""
+    """All but logs, records, times and CAPTURE's files."""
     paths = (path for path in build_dir.rglob("[!.]*") if path.is_file() and path.suffix != ".log")
-    made = {str(path.relative_to(build_dir)): path.read_bytes() for path in paths if "captured" not in path.parts}
+    made = {
+        str(path.relative_to(build_dir)): path.read_bytes()
+        for path in paths
+        if not {"captured", "history"} & {*path.parts}
+    }
     assert any(name.endswith("partition0.tosa") for name in made) and any(name.endswith("check.json") for name in made)
     return made
 

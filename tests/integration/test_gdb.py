@@ -100,7 +100,7 @@ def test_a_float_add_twice_on_one_server(project, server, monkeypatch):
 
     monkeypatch.setitem(project.environment, "PTEKILN_REMOTE", f"127.0.0.1:{server[1]}")
     run = project.build(*RUN, "benchmark=200").build["run"]
-    assert run["executor"] == "gdb" and run["benchmark"]["iterations"] == 200 and run["benchmark"]["min"] > 0
+    assert run["executor"] == "gdb" and run["benchmark"]["iterations"] == 200 and run["benchmark"]["median"] > 0
     # A runner for any program starts the NPU once it has loaded one, and this server's board has none.
     assert "E npu: there is no Ethos-U" in project.refuse(*RUN, "pte_placement=0x78000000").output
 

@@ -1,5 +1,6 @@
 """A client of GDB's remote serial protocol: its packets, and the requests that control a CPU."""
 
+import contextlib
 import re
 import socket
 from functools import cached_property
@@ -106,7 +107,8 @@ class GdbRemote:
         while match := _PACKET.search(self._received):
             self._received = self._received[match.end() :]
             is_whole = match[2].lower() == b"%02x" % (sum(match[1]) % 256)
-            self._connection.sendall(b"+" if is_whole else b"-")
+            with contextlib.suppress(ConnectionError):  # a server need not wait for this after its last packet
+                self._connection.sendall(b"+" if is_whole else b"-")
             body = _expand_runs(match[1].decode("latin-1"))
             if is_whole and not re.fullmatch(r"O([0-9a-fA-F]{2})+", body):
                 return body

@@ -68,6 +68,8 @@ class Machine:
                 self._read_console(console)
             elif stop := self._cpu.poll_stop():
                 if stop.startswith("W"):
+                    while self._consoles:
+                        self._read_console(self._consoles[0])
                     return int(stop[1:3], 16)
                 if self._counter and "watch" not in stop:
                     self._counter.serve_call()

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from ptekiln import files
 from ptekiln.freshness.fingerprints import of_text
 
+FOLDER = "history"
+
 _FORMAT = 1
 _BUILDING = {"CAPTURE", "LOWER", "VELA", "PTE", "FIRMWARE"}
 
@@ -35,7 +37,7 @@ def figures_of(build: Mapping[str, Any]) -> dict[str, float]:
 def update(build_dir: Path, build: Mapping[str, Any]) -> Past:
     """A call that built nothing is no build, so the last real change stays on record."""
     identity = of_text(repr([build.get(key) for key in ("name", "model", "target", "board")]))[:16]
-    path, figures, known = build_dir / "history" / f"{identity}.json", figures_of(build), None
+    path, figures, known = build_dir / FOLDER / f"{identity}.json", figures_of(build), None
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         if (saved := files.read_json(path))["format"] == _FORMAT:
             known = Past(dict(saved["figures"]), saved["previous"], dict(saved["seconds"]))
