@@ -1,7 +1,7 @@
 """`env.Pte`: a model lowered, compiled for one target, and checked."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -35,6 +35,8 @@ class Program(Nodes):
     bpte: File | None = None
     check: File | None = None
     _no_fallback: File | None = None
+    _compiler: "_Vela | None" = None
+    _keywords: Mapping[str, Any] = field(default_factory=dict)  # those that declare it again, from any folder
 
     def main_files(self) -> list[File]:
         return [self._runnable, *self._gates]
@@ -57,6 +59,7 @@ class _Vela(NamedTuple):
     ini: File
     settings: VelaSettings
     choices: list[object]
+    keywords: dict[str, object]
 
     @classmethod
     def resolve(
@@ -67,7 +70,13 @@ class _Vela(NamedTuple):
         name = ARM_CONFIG if is_arms else ini.name  # the program stores it, and must not depend on the folder
         settings = resolve_settings(target, Path(ini.abspath), name, system, mode, flags)
         own_flags = (flag for flag in settings.flags if flag not in target.vela_flags)
-        return cls(ini, settings, [*[ini] * (not is_arms), *own_flags])
+        keywords: dict[str, object] = {
+            "config": ARM_CONFIG if is_arms else Path(ini.abspath),
+            "system_config": settings.system_config,
+            "memory_mode": settings.memory_mode,
+            "vela_flags": settings.flags[: -len(target.vela_flags)],
+        }
+        return cls(ini, settings, [*[ini] * (not is_arms), *own_flags], keywords)
 
 
 def declare_program(
@@ -113,9 +122,16 @@ def declare_program(
         lowered = declare_lowering(model, chosen, settings)
         program = _for_npu(lowered, chosen, vela, skipped) if vela else _for_host(lowered, chosen)
         program = _checked(program) if wants_check else program
-    if choose("fallback", fallback, FALLBACKS) == "error":
+    keywords = {"target": chosen.name, **settings, "skip_repairs": tuple(skipped), **(vela.keywords if vela else {})}
+    keywords |= {"fallback": choose("fallback", fallback, FALLBACKS), "bundleio": wants_bundle, "check": wants_check}
+    return finished(replace(program, _compiler=vela, _keywords=keywords))
+
+
+def finished(program: Program) -> Program:
+    """With the steps after CHECK that its keywords ask for."""
+    if program._keywords["fallback"] == "error":
         program = _without_fallback(program)
-    return _bundled(program) if wants_bundle and not program.bpte else program
+    return _bundled(program) if program._keywords["bundleio"] and not program.bpte else program
 
 
 def _folder(model: Model, target: Target | HostTarget, choices: Sequence[object]) -> Dir:

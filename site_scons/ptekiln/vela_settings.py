@@ -144,6 +144,16 @@ def resolve_settings(
     )
 
 
+def distinct_modes(target: Target, config: Path, settings: VelaSettings) -> list[str]:
+    """One usable memory mode for each way to spread things over the ports, starting with that of `settings`."""
+    ini = _read(config)
+    by_areas: dict[tuple[Area, ...], str] = {}
+    system = _section(ini, "System_Config", settings.system_config, config.name)[1]
+    for name in [settings.memory_mode, *_usable_modes(ini, target, system, config.name)]:
+        by_areas.setdefault(tuple(_areas(system, _section(ini, "Memory_Mode", name, config.name)[1])), name)
+    return list(by_areas.values())
+
+
 def _areas(system: Mapping[str, str], mode: Mapping[str, str]) -> list[Area]:
     ports = (mode.get(f"{use}_mem_area", "axi0").lower() for use in ("const", "arena", "cache"))
     return [Area(port, system.get(f"{port}_port", "Sram")) for port in ports]

@@ -1,0 +1,1 @@
+"""Configurations as JSON files, and the search for the best one."""

@@ -1,0 +1,36 @@
+"""TUNE: write a search's winner as a configuration."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ptekiln import files
+from ptekiln.freshness.fingerprints import fingerprint
+from ptekiln.tensor_forms import Literal
+from ptekiln.tuning.configuration import FORMAT
+from ptekiln.units import format_size
+
+
+def save_configuration(*, result: Path, keys: Mapping[str, Mapping[str, Any]], file: Path, discovered: Path) -> str:
+    """`keys` has what the search began with, by target. The file counts as discovered, so `-c` leaves it alone."""
+    search = files.read_json(result)
+    winner = next(candidate for candidate in search["candidates"] if candidate["chosen"])
+    began = keys[winner["target"]]
+    figures = f"{format_size(winner['sram'])} of SRAM and {winner['cycles']:,} cycles, by Vela's estimate"
+    chosen = {**began, **winner["changes"], "vela_flags": [*began["vela_flags"], *winner["vela_flags"]]}
+    values = {key: _as_json(value, file.parent) for key, value in chosen.items()}
+    files.write_json(file, {"format": FORMAT, "description": f"From tune={search['goal']}: {figures}", **values})
+    files.write_json(discovered, {str(file): fingerprint(str(file))})
+    return files.short_path(file)
+
+
+def _as_json(value: object, folder: Path) -> object:
+    if isinstance(value, list | tuple):
+        return [_as_json(item, folder) for item in value]
+    if isinstance(value, Path):
+        relative = os.path.relpath(value, folder)
+        return relative if "/" in relative else f"./{relative}"  # so that it cannot be taken for a built-in's name
+    if isinstance(value, Literal):
+        return f"{value.name.rpartition(' ')[2]}={' '.join(map(str, value.values))}"
+    return value

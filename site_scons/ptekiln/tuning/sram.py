@@ -1,0 +1,63 @@
+"""How much SRAM a program takes on a board, and whether it fits there."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from ptekiln.firmware import memory_plan
+from ptekiln.firmware.board import Board
+from ptekiln.firmware.layout import Layout, lay_out
+from ptekiln.program.needs import ALIGNMENT, Needs
+from ptekiln.units import KIB, align, format_size
+from ptekiln.vela_settings import VelaSettings
+
+# Only the linker knows these. A search that filled their region to the brim would choose what does not link.
+_LEFT_FOR = {"code": 32 * KIB, "data": 4 * KIB, "vectors": 2 * KIB}
+
+
+@dataclass(frozen=True)
+class SramUse:
+    layout: Layout
+    stack_size: int
+    contents: tuple[str, ...]  # what Vela takes to be in SRAM, and what shares a region with that
+    pool: str  # the one whose size Vela's --arena-cache-size steers
+    capacity: int  # of the regions on the NPU's SRAM port
+
+    @classmethod
+    def on(cls, board: Board, vela: VelaSettings) -> Self:
+        layout = lay_out(board, vela, None)
+        areas = {"model": vela.weights, "scratch": vela.scratch, "fast_scratch": vela.cache}
+        assumed = {content for content, area in areas.items() if area and area.memory == "Sram"}
+        real = {region.name: region.size for region in board.regions if region.npu_ports[:1] == ("axi0",)}
+        used = {layout.homes[content] for content in assumed} & real.keys()
+        contents = tuple(content for content, home in layout.homes.items() if content in assumed or home in used)
+        return cls(layout, board.stack_size, contents, "fast_scratch" if vela.cache else "scratch", sum(real.values()))
+
+    def total(self, needs: Needs) -> int:
+        sizes = self._sizes(needs)
+        return sum(sizes.get(content, 0) for content in self.contents)
+
+    def pool_size(self, needs: Needs) -> int:
+        return self._sizes(needs)[self.pool]
+
+    def room_for_pool(self, needs: Needs, budget: int | None) -> int:
+        """The most that it may take beside the rest of this program: of the budget, or else of its region."""
+        if budget is None:
+            region = self.layout.home(self.pool)
+            budget, taken = region.size, self._taken(region.name, self._sizes(needs) | _LEFT_FOR)
+        else:
+            taken = self.total(needs)
+        return max(0, budget - taken + self.pool_size(needs))
+
+    def overflow(self, needs: Needs, *, with_margin: bool) -> str | None:
+        sizes = self._sizes(needs) | (_LEFT_FOR if with_margin else {})
+        for region in self.layout.regions:
+            if (excess := self._taken(region.name, sizes) - region.size) > 0:
+                return f"{format_size(excess)} over the board's {region.name}"
+        return None
+
+    def _sizes(self, needs: Needs) -> dict[str, int]:
+        sizes = memory_plan.needed_sizes(needs, self.stack_size)
+        return {content: align(size, ALIGNMENT) for content, size in sizes.items()}
+
+    def _taken(self, region: str, sizes: dict[str, int]) -> int:
+        return sum(sizes.get(content, 0) for content, home in self.layout.homes.items() if home == region)

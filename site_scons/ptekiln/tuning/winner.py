@@ -1,0 +1,102 @@
+"""CHECK for a search: the best candidate that is within the limits and passes becomes the program."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from ptekiln import files
+from ptekiln.errors import KilnError
+from ptekiln.execution.check import check
+from ptekiln.tuning import ranking
+from ptekiln.tuning.limits import Limits, format_seconds
+from ptekiln.tuning.ranking import Entry
+from ptekiln.tuning.space import Variant
+from ptekiln.tuning.trial import PRODUCTS, Trial, needs_of
+from ptekiln.units import count, format_size
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+
+
+def choose_winner(
+    *,
+    model: str,
+    goal: str,
+    limits: Limits,
+    variants: Sequence[Variant],
+    references: Sequence[Path],
+    trials: Sequence[Sequence[Sequence[Path]]],
+    program: Path,
+    needs: Path,
+    tables: Path,
+    checked: Path,
+    result: Path,
+) -> str:
+    """`trials` has each candidate's three files, by variant. `result` is written even if there is no winner."""
+    entries, refused = [], []
+    for variant, reference, outputs in zip(variants, references, trials, strict=True):
+        for trial, products, needs_file in _distinct(outputs):
+            if found := needs_of(needs_file):
+                entries.append(Entry(variant, trial, found, products, needs_file, reference))
+            else:
+                refused.append(ranking.settings_as_json(variant, trial) | {"reason": trial.refusal})
+    if not entries:
+        raise KilnError(str(refused[0]["reason"]))
+    for entry in entries:
+        entry.problem = entry.exceeds(limits)
+
+    winner, faults = None, []
+    for entry in (entry for entry in ranking.ranked(entries, goal) if not entry.problem):
+        try:
+            _adopt(entry, program, needs, tables)
+            note = check(
+                program=program, needs=needs, reference=entry.reference, target=entry.variant.target, result=checked
+            )
+        except KilnError as error:
+            entry.problem, entry.failed_check = "fails CHECK", True
+            faults.append((entry, error))
+        else:
+            winner = entry
+            break
+
+    front = ranking.front(entries)
+    candidates = [entry.as_json() | {"on_front": entry in front, "chosen": entry is winner} for entry in entries]
+    header = {"format": FORMAT, "model": model, "goal": goal, "limits": asdict(limits)}
+    files.write_json(result, header | {"candidates": candidates, "refused": refused})
+    if not winner:
+        program.unlink(missing_ok=True)
+        raise faults[0][1] if faults else _out_of_reach(model, entries)
+    for entry, fault in faults:
+        log.warning("passed over %s: %s", entry.as_json()["label"], str(fault).splitlines()[0])
+    return f"{winner.as_json()['label']} is the best of {len(entries)}; {note}"
+
+
+def _distinct(outputs: Sequence[Sequence[Path]]) -> Iterator[tuple[Trial, Path, Path]]:
+    """On a small model, several steps of the ladder come to the same size."""
+    seen = []
+    for products, needs, figures in outputs:
+        if (trial := Trial.load(figures)).flags not in seen:
+            seen.append(trial.flags)
+            yield trial, products, needs
+
+
+def _adopt(entry: Entry, program: Path, needs: Path, tables: Path) -> None:
+    members = files.read_archive(entry.products)
+    for name, path in zip(PRODUCTS, (program, tables), strict=True):
+        files.write(path, members[name])
+    files.write(needs, entry.needs_file.read_bytes())
+
+
+def _out_of_reach(model: str, entries: Sequence[Entry]) -> KilnError:
+    def describe(entry: Entry) -> str:
+        costs = f"{format_size(entry.sram)}, {entry.trial.cycles:,} cycles, {format_seconds(entry.trial.seconds)}"
+        return f"{costs} on {entry.variant.target.name}: {entry.problem}"
+
+    return KilnError(
+        f"none of the {count(len(entries), 'candidate')} for {model} is within the limits",
+        f"the smallest takes {describe(min(entries, key=lambda entry: (entry.sram, entry.trial.seconds)))}",
+        f"the fastest takes {describe(min(entries, key=lambda entry: (entry.trial.seconds, entry.sram)))}",
+        "try: a wider limit, more targets, vary=memory_mode,layout,io, or a smaller input",
+    )
