@@ -15,8 +15,9 @@ def group_targets(values: Mapping[str, str], targets: Sequence[str], *, runs: bo
     together = "tune" in values and len(targets) > 1 and ("max_latency" in values or "max_cycles" in values)
     wanted = [*["run"] * runs, *(name for name in _NEED_ONE_PROGRAM if name in values)]
     if wanted and (together or "vary" in values):
+        kind = "among targets" if together else "with vary="
         raise KilnError(
-            f"a search {'among targets' if together else 'with vary='} ends at a configuration, so it cannot take {wanted[0]}=",
+            f"a search {kind} ends at a configuration, so it cannot take {wanted[0]}=",
             "leave that out, and give it when you build the result with configs=",
         )
     return [targets] if together else [[target] for target in targets]
