@@ -66,7 +66,7 @@ def test_a_mistake_has_its_key_and_line(tmp_path, old, new, message):
 
 
 def test_paths_start_at_the_file(tmp_path):
-    text = r'{"model": "..\\nets\\né.py", "weights": "Seeded", "calibration": ["data", "2xf32=1 2"], "board": "b.toml"}'
+    text = r'{"model": "..\\nets\\né.py", "weights": "seeded", "calibration": ["data", "2xf32=1 2"], "board": "b.toml"}'
     assert read(tmp_path, text).values == {
         "model": tmp_path.parent / "nets/né.py",
         "weights": "seeded",

@@ -90,7 +90,7 @@ def test_one_that_fails_check_or_that_vela_refuses_is_passed_over(lowered, tmp_p
     result = choose(lowered, tmp_path, [good, wrong, refused])
     verdicts = [(c["label"], c["chosen"], c["on_front"], c["problem"]) for c in result["candidates"]]
     assert verdicts == [("default", True, True, None), ("--optimise=Size", False, False, "fails CHECK")]
-    assert "invalid choice" in result["refused"][0]["reason"]
+    assert "Vela could not compile" in result["refused"][0]["reason"]
     assert (tmp_path / "program").read_bytes() == files.read_archive(good[0])["model.pte"]
 
 
