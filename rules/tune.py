@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import SCons.Script
 from SCons.Node.FS import File
 
 from ptekiln import files
 from ptekiln.errors import KilnError, choose
 from ptekiln.rules import arguments
-from ptekiln.rules.action import action_of, is_finished
+from ptekiln.rules.action import action_of
 from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.firmware import _find_board
 from ptekiln.rules.model import refuse_for_compiled
@@ -109,18 +108,6 @@ def declare_search(
     )
     winner = replace(first, pte=pte, _needs=needs, vela_tables=tables, check=check, bpte=None, _no_fallback=None)
     return Search(pte, result, file, finished(winner) if len(given) == 1 and not varied else None, saved)
-
-
-def describe_searches(searches: Sequence[Search]) -> list[dict[str, Any]]:
-    """For the summary: those that came to an end in this call, with a winner or without."""
-    start, described = Path(SCons.Script.GetLaunchDir()), []
-    for search in searches:
-        action, result = action_of(search.result), Path(search.result.abspath)
-        if (is_finished(search.result) or (action and action.outcome)) and result.exists():
-            made = {"pte": Path(search.pte.abspath), "configuration": search.configuration}
-            paths = {key: files.short_path(path, start) for key, path in made.items() if is_finished(search._saved)}
-            described.append(files.read_json(result) | paths)
-    return described
 
 
 def _tunable(programs: Program | Sequence[Program]) -> list[Program]:

@@ -1,0 +1,53 @@
+"""What searches and folders of configurations add to the summary."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ptekiln import files
+from ptekiln.rules.action import action_of, is_finished
+from ptekiln.rules.builds import Parts
+from ptekiln.rules.configs import Configurations
+from ptekiln.rules.description import shown
+from ptekiln.rules.tune import Search
+from ptekiln.tuning import results, trade_off
+
+Sweep: TypeAlias = Search | Configurations
+
+
+def builds_in(sweeps: Sequence[Sweep]) -> list[Parts]:
+    folders = (sweep for sweep in sweeps if isinstance(sweep, Configurations))
+    return [build._parts for folder in folders for build in folder.builds.values()]
+
+
+def conclude(sweeps: Sequence[Sweep], builds: Sequence[dict[str, Any]]) -> tuple[dict[str, Any], list[str]]:
+    """Takes the descriptions of `builds_in`, and writes the CSV. Returns keys for the summary, and tables to print."""
+    keys: dict[str, list[Any]] = {}
+    tables, remaining = [], iter(builds)
+    for sweep in sweeps:
+        if isinstance(sweep, Configurations):
+            rows, path = _rows(sweep, remaining), sweep.folder / "results.csv"
+            files.write(path, results.as_csv(rows))
+            keys.setdefault("configurations", []).extend(rows)
+            tables.append(f"{results.describe(rows)}\nthe products are in {shown(sweep.folder)}, with {path.name}")
+        elif search := _describe_search(sweep):
+            keys.setdefault("tuning", []).append(search)
+            tables.append(trade_off.describe(search))
+    return keys, tables
+
+
+def _describe_search(search: Search) -> dict[str, Any] | None:
+    """If it came to an end in this call, with a winner or without."""
+    action, result = action_of(search.result), Path(search.result.abspath)
+    if not ((is_finished(search.result) or (action and action.outcome)) and result.exists()):
+        return None
+    made = {"pte": Path(search.pte.abspath), "configuration": search.configuration}
+    return dict(files.read_json(result)) | {key: shown(path) for key, path in made.items() if is_finished(search._saved)}
+
+
+def _rows(folder: Configurations, builds: Iterator[dict[str, Any]]) -> list[results.Row]:
+    rows = [
+        results.row_of(next(builds), build._parts.program._keywords["quantize"], all(map(is_finished, build._last)))
+        for build in folder.builds.values()
+    ]
+    return [*rows, *({"name": path.name, "verdict": results.REFUSED} for path in folder._refused)]
