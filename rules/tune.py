@@ -46,6 +46,7 @@ class Search(Nodes):
     configuration: Path
     program: Program | None  # unless its target, its memory mode or its ends are known only after the search
     _saved: File
+    _start: Program
 
     def main_files(self) -> list[File]:
         return [self._saved, *(self.program or ())]
@@ -107,7 +108,7 @@ def declare_search(
         outputs={"discovered": record},
     )
     winner = replace(first, pte=pte, _needs=needs, vela_tables=tables, check=check, bpte=None, _no_fallback=None)
-    return Search(pte, result, file, finished(winner) if len(given) == 1 and not varied else None, saved)
+    return Search(pte, result, file, finished(winner) if len(given) == 1 and not varied else None, saved, first)
 
 
 def _tunable(programs: Program | Sequence[Program]) -> list[Program]:

@@ -20,6 +20,11 @@ def builds_in(sweeps: Sequence[Sweep]) -> list[Parts]:
     return [build._parts for folder in folders for build in folder.builds.values()]
 
 
+def starts_of(sweeps: Sequence[Sweep]) -> list[Parts]:
+    """The programs that searches began with, for a report that has no other build."""
+    return [Parts(sweep._start) for sweep in sweeps if isinstance(sweep, Search)]
+
+
 def conclude(sweeps: Sequence[Sweep], builds: Sequence[dict[str, Any]]) -> tuple[dict[str, Any], list[str]]:
     """Takes the descriptions of `builds_in`, and writes the CSV. Returns keys for the summary, and tables to print."""
     keys: dict[str, list[Any]] = {}
