@@ -47,7 +47,9 @@ def _describe_search(search: Search) -> dict[str, Any] | None:
     if not ((is_finished(search.result) or (action and action.outcome)) and result.exists()):
         return None
     made = {"pte": Path(search.pte.abspath), "configuration": search.configuration}
-    return dict(files.read_json(result)) | {key: shown(path) for key, path in made.items() if is_finished(search._saved)}
+    return dict(files.read_json(result)) | {
+        key: shown(path) for key, path in made.items() if is_finished(search._saved)
+    }
 
 
 def _rows(folder: Configurations, builds: Iterator[dict[str, Any]]) -> list[results.Row]:

@@ -9,7 +9,9 @@ from ptekiln.freshness.fingerprints import fingerprint
 from ptekiln.units import count
 
 
-def copy_products(*, artifacts: Sequence[Path], array: Path, names: Sequence[str], folder: Path, discovered: Path) -> str:
+def copy_products(
+    *, artifacts: Sequence[Path], array: Path, names: Sequence[str], folder: Path, discovered: Path
+) -> str:
     """The copies count as discovered, so one that is edited or deleted is made again."""
     for source, name in zip([*artifacts, array], names, strict=True):
         files.write(folder / name, source.read_bytes())

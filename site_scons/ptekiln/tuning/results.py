@@ -38,7 +38,9 @@ def row_of(build: Mapping[str, Any], quantize: str, is_built: bool) -> Row:
 
 def as_csv(rows: Sequence[Row]) -> str:
     text = io.StringIO()
-    writer = csv.DictWriter(text, dict.fromkeys([*_COLUMNS, *(key for row in rows for key in row)]), lineterminator="\n")
+    writer = csv.DictWriter(
+        text, dict.fromkeys([*_COLUMNS, *(key for row in rows for key in row)]), lineterminator="\n"
+    )
     writer.writeheader()
     # A bad file's name is the only text here that nothing has checked, and a spreadsheet would run a formula.
     writer.writerows(row | {"name": "'" * (not row["name"][0].isalnum()) + row["name"]} for row in rows)
