@@ -55,6 +55,8 @@ def declare_configs(
         except KilnError as error:
             bad[configuration.path] = error
 
+    if not output:
+        graph().Clean([node for build in builds.values() for node in build._last], root.Dir("configs"))
     failure = []
     if bad:
         message = "\nerror: ".join(str(bad[path]) for path in sorted(bad))

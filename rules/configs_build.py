@@ -25,7 +25,7 @@ from ptekiln.rules.model import declare_model
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.program import declare_program
 from ptekiln.rules.run import Run, declare_run
-from ptekiln.rules.stage import stage
+from ptekiln.rules.stage import graph, stage
 from ptekiln.target import Target
 from ptekiln.tuning.configuration import Configuration
 from ptekiln.tuning.matmul import MatMul
@@ -91,7 +91,7 @@ def declare_configuration(
         library = declare_library(env, program, **_compiler_for(firmware._board, values) | keywords(declare_library))
         sources = declare_sources(env, program, **keywords(declare_sources))
         parts = Parts(program, firmware, run, library, sources, name)
-        last = _copies(parts, folder)
+        last = _copies(parts, configuration.path, folder)
     if budget := keywords(declare_budget):
         last += declare_budget(env, tuple(part for part in parts if part is not None), **budget)
     return Configured(folder, parts, last)
@@ -127,13 +127,13 @@ def _find_compiler(toolchain: str, scratch_dir: Path | None) -> str:
     return str(TOOLCHAINS[toolchain].find(scratch_dir))
 
 
-def _copies(parts: Parts, folder: Path) -> list[File]:
+def _copies(parts: Parts, file: Path, folder: Path) -> list[File]:
     program, firmware, _, library, sources, name = parts
     assert firmware and library and sources
     artifacts = {
         f"{name}.pte": program.pte,
         **({f"{name}.bpte": program.bpte} if program.bpte else {}),
-        **{file.name: file for file in library._published},
+        **{node.name: node for node in library._published},
         f"{name}_main.c": _main_of(firmware),
         f"{name}.elf": firmware.elf,
     }
@@ -147,7 +147,7 @@ def _copies(parts: Parts, folder: Path) -> list[File]:
         f"{program._subject} {name}",
         "tuning.products:copy_products",
         inputs={"artifacts": list(artifacts.values())},
-        also_reads=sources,
+        also_reads=[*sources, graph().fs.File(str(file))],  # so that watch=1 and depfile= know of the file
         settings={"names": (*artifacts, f"{name}_pte.c"), "folder": folder},
         untracked={"array": Path(sources.folder.abspath, f"{name}_pte.c")},
         outputs={"discovered": record},

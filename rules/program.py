@@ -109,7 +109,8 @@ def declare_program(
         layout=layout,
         skip_repairs=skipped,
     )
-    if model._is_compiled and (stored := prebuilt.stored_flags(model)).get("--accelerator-config") == chosen.name:
+    stored = prebuilt.stored_flags(model) if model._is_compiled else {}
+    if stored.get("--accelerator-config") == chosen.name:
         system_config = system_config or stored.get("--system-config")
         memory_mode = memory_mode or stored.get("--memory-mode")
     vela = _Vela.resolve(chosen, config, system_config, memory_mode, vela_flags) if isinstance(chosen, Target) else None
@@ -117,6 +118,8 @@ def declare_program(
     if model._is_compiled:
         changed = [name for name, default in lowering_settings(chosen).items() if settings[name] != default]
         refuse_for_compiled(model.name, [*changed, *["vela_flags"] * bool(vela_flags)])
+        if vela and (cache_size := stored.get("--arena-cache-size", "")).isdecimal():  # which overrules the mode's
+            vela = vela._replace(settings=replace(vela.settings, cache_size=int(cache_size)))
         program = _adopted(model, chosen, vela)
     else:
         lowered = declare_lowering(model, chosen, settings)

@@ -100,7 +100,7 @@ def declare_search(
         raise KilnError(f"two searches would both write {files.short_path(file)}", "give one of them another name")
     (saved,) = stage(
         model._workspace,
-        "TUNE",
+        "OUTPUT",
         subject,
         "tuning.saving:save_configuration",
         inputs={"result": result},

@@ -74,7 +74,8 @@ def test_a_matmul_multiplies(built):
 def test_an_edit_rebuilds_only_that_files_products(built):
     project, _ = built
     project.edit("set/plain.json", "{", '{"description": "only words", ')
-    assert stage_lines(project.build("configs=set")) == []
+    (only,) = stage_lines(project.build("configs=set"))
+    assert only.startswith("OUTPUT") and "plain.json changed" in only
     before = (project.folder / "build/configs/plain/plain.pte").read_bytes()
     project.edit("set/plain.json", "{", '{"target": "ethos-u55-64", ')
     lines = stage_lines(project.build("configs=set"))

@@ -106,6 +106,7 @@ def test_limits_out_of_reach_fail_with_the_nearest(project, smallest):
     assert "configuration" not in search_of(result)
 
 
+@pytest.mark.slow
 def test_a_model_that_does_not_fit_its_board_is_made_to(project, smallest):
     size = marked(smallest[1], "is_default")["sram"] * 3 // 4 // 1024
     project.write("small.toml", builtin_board("corstone-300").read_text().replace('"2 MiB"', f'"{size} KiB"'))
@@ -134,6 +135,14 @@ def test_varied_settings_reach_the_configuration(project):
     assert len({str(candidate["changes"]) for candidate in search["candidates"]}) == 8
     rebuilt = project.build(f"configs={search['configuration']}")
     assert rebuilt.artifact("pte").read_bytes() == (project.folder / search["pte"]).read_bytes()
+
+
+@pytest.mark.slow
+def test_a_winner_with_a_larger_cache_than_its_modes_runs_as_a_given_program(project):
+    project.write("wide.py", NET.replace("3, 32, 32", "3, 160, 160"))
+    result = project.build("model=wide.py", "target=ethos-u85-256", "tune=cycles")
+    assert result.build["memory"]["sram"]["used"] > 384 * 1024
+    project.build(f"model={result.artifact('pte')}", "target=ethos-u85-256", "run=1")
 
 
 @pytest.mark.parametrize(

@@ -48,8 +48,10 @@ class Configuration:
         keys = [key for key in self.values if key not in ("format", "description", *MatMul._fields)]
         named = [key for key in keys if re.match(rf"(unknown )?{key}\b", what) or f" {key}=" in what]
         values = {key: str(short_path(v) if isinstance(v := self.values[key], Path) else v) for key in keys}
-        quoted = sorted((key for key in keys if values[key].lower() in what.lower()), key=lambda key: -len(values[key]))
-        return self.error(next(iter([*named, *quoted]), otherwise), error)
+        quoted = [key for key in keys if re.search(rf"(?<!\w){re.escape(values[key])}(?!\w)", what, re.IGNORECASE)]
+        suspects = [*named, *sorted(quoted, key=lambda key: -len(values[key])), *[otherwise] * (otherwise in keys)]
+        # With none, the fault may lie in the file's name, on the command line or in the machine.
+        return self.error(suspects[0], error) if suspects else KilnError(f"{short_path(self.path)}: {error}")
 
 
 def read_configuration(path: Path) -> Configuration:

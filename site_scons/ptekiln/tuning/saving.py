@@ -1,4 +1,4 @@
-"""TUNE: write a search's winner as a configuration."""
+"""OUTPUT for a search: its winner, as a configuration."""
 
 import os
 from collections.abc import Mapping
