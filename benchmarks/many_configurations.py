@@ -3,7 +3,7 @@
     .venv/bin/python benchmarks/many_configurations.py [--few N] [--many N]
 
 Each configuration is a small matmul with flags of its own for Vela, so they share only the lowering and the runtime.
-Run it on an idle machine. It prints a Markdown table, and takes about four minutes on two cores, to build them all.
+Run it on an idle machine. It prints a Markdown table, and takes about three minutes on two cores, to build them all.
 """
 
 import argparse
@@ -29,6 +29,7 @@ def build(folder: Path, *arguments: str) -> float:
 
 
 def no_op(folder: Path, configurations: int) -> float:
+    (folder / "configs").mkdir(parents=True)
     for index in range(configurations):
         keys = {"m": 4, "n": 8, "k": 16, "vela_flags": f"--arena-cache-size={4096 + 16 * index}"}
         (folder / f"configs/matmul{index:03}.json").write_text(json.dumps(keys))
@@ -43,8 +44,7 @@ def main() -> None:
     parser.add_argument("--many", type=int, default=200)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        Path(name, "configs").mkdir()
-        few, many = (no_op(Path(name), number) for number in (options.few, options.many))
+        few, many = (no_op(Path(name, str(number)), number) for number in (options.few, options.many))
     print(f"| {options.few} configurations, s | {options.many} configurations, s | Ratio |\n|---:|---:|---:|")
     print(f"| {few:.2f} | {many:.2f} | {many / few:.1f} |")
 

@@ -3,6 +3,7 @@
 import configparser
 import contextlib
 import difflib
+import functools
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -89,10 +90,15 @@ def _spelt(key: str) -> str:
 
 
 def _read(config: Path) -> configparser.ConfigParser:
+    return _parsed(read_text(config), short_path(config))
+
+
+@functools.cache  # a sweep asks for the same file hundreds of times
+def _parsed(text: str, name: str) -> configparser.ConfigParser:
     ini = configparser.ConfigParser(interpolation=None, strict=False)
-    lines = [_COMMENT.sub("", line).strip() for line in read_text(config).splitlines()]
+    lines = [_COMMENT.sub("", line).strip() for line in text.splitlines()]
     try:
-        ini.read_file(lines, short_path(config))
+        ini.read_file(lines, name)
     except configparser.Error as error:
         raise KilnError(f"config is not a Vela configuration file: {' '.join(str(error).split())[:300]}") from None
     return ini
