@@ -12,8 +12,18 @@ from ptekiln.rules.run import declare_run
 from ptekiln.rules.tune import declare_search
 
 _ONLY_FOR_TUNE = ("vary", "max_sram", "max_latency")
-_NEED_ONE_PROGRAM = ("library", "sources", "bundleio", "fallback", "pte_placement", "max_flash", "max_ram", "baseline")
-_NOT_FOR_CONFIGS = ("model", "tune", "library", "sources", "compile", *_ONLY_FOR_TUNE)
+_OF_ONE_PROGRAM = (
+    "library",
+    "sources",
+    "profile",
+    "etdump",
+    "pmu_trace",
+    "model_explorer",
+    "visualize",
+    "perf_overlay",
+)
+_AFTER_A_SEARCH = ("run", "bundleio", "fallback", "pte_placement", "max_flash", "max_ram", "baseline", *_OF_ONE_PROGRAM)
+_NOT_FOR_CONFIGS = ("tune", "compile", *_ONLY_FOR_TUNE, *_OF_ONE_PROGRAM)
 
 
 def with_searches(values: Values, requests: Sequence[Request], output: Path | None) -> list[Request]:
@@ -25,12 +35,11 @@ def with_searches(values: Values, requests: Sequence[Request], output: Path | No
     has_deadline = "max_latency" in values or "max_cycles" in values
     by_model = [list(group) for _, group in itertools.groupby(requests, lambda request: request.model["model"])]
     groups = by_model if has_deadline else [[request] for request in requests]
-    wanted = [*["run"] * (requests[0].run is not None), *(name for name in _NEED_ONE_PROGRAM if name in values)]
-    if wanted and (len(groups[0]) > 1 or "vary" in values):
+    if (wanted := _asked_for(values, _AFTER_A_SEARCH)) and (len(groups[0]) > 1 or "vary" in values):
         kind = "with vary=" if "vary" in values else "among targets"
         raise KilnError(
             f"a search {kind} ends at a configuration, so it cannot take {wanted[0]}=",
-            "leave that out, and give it when you build the result with configs=",
+            "leave that out, and give it when you build the result",
         )
     tune = keywords(values, declare_search) | {"vary": split(values.get("vary", "")), "output": output}
     return [
@@ -45,7 +54,7 @@ def with_searches(values: Values, requests: Sequence[Request], output: Path | No
 
 def configs_request(values: Values, build_dir: Path, output: Path | None) -> Keywords:
     """The other variables are defaults for what a file leaves out."""
-    if others := [name for name in _NOT_FOR_CONFIGS if name in values]:
+    if others := [*["model"] * ("model" in values), *_asked_for(values, _NOT_FOR_CONFIGS)]:
         raise KilnError(f"configs= builds what its files describe, so it cannot take {others[0]}=", "leave one out")
     if len(split(values.get("target", ""))) > 1:
         raise KilnError("with configs=, target is the default for files that name none", "give one target")
@@ -59,3 +68,9 @@ def configs_request(values: Values, build_dir: Path, output: Path | None) -> Key
         "defaults": {**defaults, **{name: value for one in given for name, value in one.items()}, **(run or {})}
         | {"build_dir": build_dir},
     }
+
+
+def _asked_for(values: Values, variables: Sequence[str]) -> list[str]:
+    """Those that are not switched off. A variable stands for its family too, as etdump does for etdump_log."""
+    given = (name for name, value in values.items() if value.lower() not in ("0", "no", "false", "off"))
+    return [name for name in given if name in variables or name.partition("_")[0] in variables]
