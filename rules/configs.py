@@ -19,7 +19,6 @@ from ptekiln.rules.configs_build import Configured, declare_configuration, requi
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.stage import graph
 from ptekiln.rules.workspace import require_folder
-from ptekiln.tuning.folder import read_folder
 from ptekiln.units import count
 
 
@@ -43,6 +42,8 @@ def declare_configs(
     defaults: Mapping[str, Any] | None = None,
 ) -> Configurations:
     """`defaults` has keywords of any of the builders. A file's own keys come before them."""
+    from ptekiln.tuning.folder import read_folder  # a plain build should not pay for importing it
+
     require_known(defaults := {"build_dir": "build", **(defaults or {})})
     root = arguments.local_workspace(defaults["build_dir"]).root
     place, runs = arguments.location(configs), arguments.boolean("run", run)

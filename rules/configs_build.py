@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from SCons.Node.FS import File
 
@@ -27,8 +27,10 @@ from ptekiln.rules.program import declare_program
 from ptekiln.rules.run import Run, declare_run
 from ptekiln.rules.stage import graph, stage
 from ptekiln.target import Target
-from ptekiln.tuning.configuration import Configuration
-from ptekiln.tuning.matmul import MatMul
+
+if TYPE_CHECKING:
+    from ptekiln.tuning.configuration import Configuration
+    from ptekiln.tuning.matmul import MatMul
 
 BUILDERS = (declare_model, declare_program, declare_firmware, declare_library, declare_run, declare_budget)
 
@@ -53,7 +55,7 @@ def require_known(defaults: Mapping[str, object]) -> None:
 
 
 def declare_configuration(
-    env: Any, name: str, configuration: Configuration, defaults: Mapping[str, Any], folder: Path, *, runs: bool
+    env: Any, name: str, configuration: "Configuration", defaults: Mapping[str, Any], folder: Path, *, runs: bool
 ) -> Configured:
     values = {"benchmark": _ITERATIONS, **defaults, **configuration.values, "name": name}
 
@@ -93,11 +95,11 @@ def declare_configuration(
         parts = Parts(program, firmware, run, library, sources, name)
         last = _copies(parts, configuration.path, folder)
     if budget := keywords(declare_budget):
-        last += declare_budget(env, tuple(part for part in parts if part is not None), **budget)
+        last.append(declare_budget(env, tuple(part for part in parts if part is not None), **budget).result)
     return Configured(folder, parts, last)
 
 
-def _matmul_model(sizes: MatMul, build_dir: Any) -> File:
+def _matmul_model(sizes: "MatMul", build_dir: Any) -> File:
     """One file for all configurations with these sizes, which so share its capture and its lowering."""
     workspace = arguments.local_workspace(build_dir)
     (source,) = stage(

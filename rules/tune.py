@@ -17,12 +17,9 @@ from ptekiln.rules.model import refuse_for_compiled
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.program import Program, finished
 from ptekiln.rules.stage import stage
-from ptekiln.rules.tune_space import declare_trials, variants_of
 from ptekiln.rules.workspace import require_folder
 from ptekiln.target import Target
-from ptekiln.tuning.candidates import SEARCHED_FLAGS
-from ptekiln.tuning.limits import GOALS, parse_limits
-from ptekiln.tuning.space import VARIABLE
+from ptekiln.tuning.limits import GOALS, SEARCHED_FLAGS, VARIABLE, parse_limits
 
 # A configuration states these even at their defaults, which the command line or a later version could change.
 _ALWAYS_SAVED = (
@@ -65,6 +62,8 @@ def declare_search(
     name: str | None = None,
     output: PathLike | None = None,
 ) -> Search:
+    from ptekiln.rules.tune_space import declare_trials, variants_of  # a plain build should not pay for these
+
     goal, limits = choose("tune", tune, GOALS), parse_limits(max_sram, max_latency, max_cycles)
     wanted = {choose("vary", str(item), VARIABLE) for item in arguments.listed(vary)}
     varied, given = [item for item in VARIABLE if item in wanted], _tunable(programs)

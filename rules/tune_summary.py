@@ -10,7 +10,6 @@ from ptekiln.rules.builds import Parts
 from ptekiln.rules.configs import Configurations
 from ptekiln.rules.description import shown
 from ptekiln.rules.tune import Search
-from ptekiln.tuning import results, trade_off
 
 Sweep: TypeAlias = Search | Configurations
 
@@ -27,6 +26,10 @@ def starts_of(sweeps: Sequence[Sweep]) -> list[Parts]:
 
 def conclude(sweeps: Sequence[Sweep], builds: Sequence[dict[str, Any]]) -> tuple[dict[str, Any], list[str]]:
     """Takes the descriptions of `builds_in`, and writes the CSV. Returns keys for the summary, and tables to print."""
+    if not sweeps:
+        return {}, []
+    from ptekiln.tuning import results, trade_off  # a plain build should not pay for importing these
+
     keys: dict[str, list[Any]] = {}
     tables, remaining = [], iter(builds)
     for sweep in sweeps:
@@ -52,7 +55,9 @@ def _describe_search(search: Search) -> dict[str, Any] | None:
     }
 
 
-def _rows(folder: Configurations, builds: Iterator[dict[str, Any]]) -> list[results.Row]:
+def _rows(folder: Configurations, builds: Iterator[dict[str, Any]]) -> list[dict[str, Any]]:
+    from ptekiln.tuning import results
+
     rows = [
         results.row_of(next(builds), build._parts.program._keywords["quantize"], all(map(is_finished, build._last)))
         for build in folder.builds.values()

@@ -71,6 +71,13 @@ def test_a_matmul_multiplies(built):
     np.testing.assert_allclose(product, lhs @ rhs, atol=0.2)  # two steps of the result's quantization
 
 
+def test_a_budget_applies_to_each(built):
+    project, result = built
+    slow, fast = (build["vela_estimate"]["cycles"] for build in result.builds)
+    assert "over max_cycles" in project.refuse("configs=set", "-k", f"max_cycles={(slow + fast) // 2}").output
+    assert [row["verdict"] for row in table(project).values()] == ["incomplete", "built"]
+
+
 def test_an_edit_rebuilds_only_that_files_products(built):
     project, _ = built
     project.edit("set/plain.json", "{", '{"description": "only words", ')

@@ -12,7 +12,6 @@ from ptekiln.tuning.sram import SramUse
 from ptekiln.units import KIB, align
 
 CACHE_SIZE = "--arena-cache-size"
-SEARCHED_FLAGS = ("--optimise", CACHE_SIZE, "--tensor-allocator")
 
 _STEPS = 12
 _WIDEST_RANGE = 64  # between the ladder's ends, where the least is nothing at all

@@ -1,4 +1,4 @@
-"""What a search aims at, and what its winner may not exceed."""
+"""What a search aims at, what it may change, and what its winner may not exceed."""
 
 import re
 from dataclasses import dataclass
@@ -7,6 +7,8 @@ from ptekiln.errors import KilnError
 from ptekiln.units import KIB, MIB, format_size
 
 GOALS = ("cycles", "sram")
+SEARCHED_FLAGS = ("--optimise", "--arena-cache-size", "--tensor-allocator")
+VARIABLE = ("memory_mode", "layout", "io")
 
 _BYTES = {"": 1, "b": 1} | dict.fromkeys(("k", "kb", "kib"), KIB) | dict.fromkeys(("m", "mb", "mib"), MIB)
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "\N{GREEK SMALL LETTER MU}s": 1e-6}
