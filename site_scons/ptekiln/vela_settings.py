@@ -3,6 +3,7 @@
 import configparser
 import contextlib
 import difflib
+import functools
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -89,10 +90,15 @@ def _spelt(key: str) -> str:
 
 
 def _read(config: Path) -> configparser.ConfigParser:
+    return _parsed(read_text(config), short_path(config))
+
+
+@functools.cache  # a sweep asks for the same file hundreds of times
+def _parsed(text: str, name: str) -> configparser.ConfigParser:
     ini = configparser.ConfigParser(interpolation=None, strict=False)
-    lines = [_COMMENT.sub("", line).strip() for line in read_text(config).splitlines()]
+    lines = [_COMMENT.sub("", line).strip() for line in text.splitlines()]
     try:
-        ini.read_file(lines, short_path(config))
+        ini.read_file(lines, name)
     except configparser.Error as error:
         raise KilnError(f"config is not a Vela configuration file: {' '.join(str(error).split())[:300]}") from None
     return ini
@@ -142,6 +148,16 @@ def resolve_settings(
         int(float(mode["arena_cache_size"])) if "arena_cache_size" in mode else None,
         known or tuple(timing_of(system.get(f"axi{port}_port", "Sram"), system) for port in (0, 1)),
     )
+
+
+def distinct_modes(target: Target, config: Path, settings: VelaSettings) -> list[str]:
+    """One usable memory mode for each way to spread things over the ports, starting with that of `settings`."""
+    ini = _read(config)
+    by_areas: dict[tuple[Area, ...], str] = {}
+    system = _section(ini, "System_Config", settings.system_config, config.name)[1]
+    for name in [settings.memory_mode, *_usable_modes(ini, target, system, config.name)]:
+        by_areas.setdefault(tuple(_areas(system, _section(ini, "Memory_Mode", name, config.name)[1])), name)
+    return list(by_areas.values())
 
 
 def _areas(system: Mapping[str, str], mode: Mapping[str, str]) -> list[Area]:

@@ -1,0 +1,15 @@
+"""What a search varies besides Vela's flags."""
+
+from dataclasses import dataclass
+
+from ptekiln.target import Target
+from ptekiln.tuning.sram import SramUse
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One target with one memory mode, layout and I/O type. Every candidate is tried on it."""
+
+    target: Target
+    changes: tuple[tuple[str, str], ...]  # from what the user asked for
+    sram: SramUse
