@@ -9,9 +9,14 @@ DefaultEnvironment(tools=[])  # looking for host compilers would take longer tha
 env = Environment(tools=[ptekiln.generate])
 
 with command_line() as options:
-    builds = []
+    builds, sweeps = [], []
     for request in options.requests:
         program = env.Pte(env.Model(**request.model), **request.pte)
+        if request.tune:
+            rivals = [env.Pte(program.model, **pte) for pte in request.rivals]
+            sweeps.append(search := env.Tune([program, *rivals], **request.tune))
+            if not (program := search.program):
+                continue
         made = [env.ModelLibrary(program, **request.library)] if request.library else []
         made += [env.ModelSources(program, **request.sources)] if request.sources else []
         if request.firmware is not None:
@@ -27,9 +32,12 @@ with command_line() as options:
             Default(env.Budget(build, **request.budget))
         builds.append(build)
     Default(env.ModelExplorer(builds, **options.explorer))
+    if options.configs:
+        sweeps.append(env.Configs(**options.configs))
+    Default(sweeps)
 
     if request := options.image:
         image = env.CheckElf(request.elf, **request.check) if request.check else request.elf
         builds.append(image if request.run is None else env.Run(image, **request.run))
         Default(builds)
-    env.Summary(builds, summary=options.summary, report=options.report)
+    env.Summary([*builds, *sweeps], summary=options.summary, report=options.report)

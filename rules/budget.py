@@ -13,7 +13,7 @@ from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.builds import Build, Parts, parts_of
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.stage import stage
-from ptekiln.units import parse_size
+from ptekiln.units import read_count, read_size
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,12 @@ def declare_budget(
 ) -> Budget:
     parts = parts_of("Budget", build)
     program, firmware = parts.program, parts.firmware if parts.firmware and parts.firmware._board else None
-    cycles = None if max_cycles is None else arguments.whole_number("max_cycles", max_cycles, 2**63 - 1)
-    limits = Limits(_size("max_flash", max_flash), _size("max_ram", max_ram), cycles, _share(max_growth))
+    limits = Limits(
+        None if max_flash is None else read_size("max_flash", max_flash),
+        None if max_ram is None else read_size("max_ram", max_ram),
+        None if max_cycles is None else read_count("max_cycles", max_cycles),
+        _share(max_growth),
+    )
     saved = arguments.source_file("baseline", baseline) if baseline else None
     identity = {"model": program.model.name, "target": program.target} | ({"name": parts.name} if parts.name else {})
     parent = firmware.map.dir if firmware else program._runnable.dir
@@ -67,12 +71,6 @@ def declare_budget(
 
 def budgets_of(parts: Parts) -> list[File]:
     return list(getattr(parts.nodes[0].attributes, "ptekiln_budgets", []))
-
-
-def _size(variable: str, given: int | str | None) -> int | None:
-    if given is not None and (size := parse_size(str(given))) is None:
-        raise KilnError(f"{variable} cannot be '{given}'", "give a number of bytes, or a size such as 512KiB or 2MiB")
-    return None if given is None else size
 
 
 def _share(given: str) -> float:

@@ -15,15 +15,16 @@ from ptekiln.errors import KilnError
 from ptekiln.firmware.protocol import MAX_ITERATIONS
 from ptekiln.rules import arguments, explorer
 from ptekiln.rules.action import is_building
-from ptekiln.rules.requests import ImageRequest, Request, Values, image_request, model_requests, split, typed
+from ptekiln.rules.requests import ImageRequest, Keywords, Request, Values, image_request, model_requests, split, typed
 from ptekiln.rules.scheduler import keep_cluster_busy
 from ptekiln.rules.signatures import keep_signatures_in
 from ptekiln.rules.stage import actions_behind
 from ptekiln.rules.summary import wants_report
+from ptekiln.rules.tune_requests import configs_request, with_searches
 from ptekiln.rules.variables import VARIABLES, help_text, read_variables
 from ptekiln.rules.workspace import claim
 
-_FOLDERS = ("calibration", "depends", "input", "model_input")  # the variables that may name one
+_FOLDERS = ("calibration", "configs", "depends", "input", "model_input")  # the variables that may name one
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class CommandLine:
     summary: Path | None
     report: Path | None
     explorer: dict[str, str]
+    configs: Keywords | None = None
 
 
 @contextlib.contextmanager
@@ -76,7 +78,10 @@ def _options(values: Values, build_dir: Path, *, watching: bool) -> CommandLine:
     report = None
     if wants_report(given := values.get("report")):
         report = typed(str(given)) if "." in str(given) else (output or build_dir) / "report.html"
-    return CommandLine(model_requests(values, build_dir), None, output, summary, report, views)
+    if "configs" in values:
+        return CommandLine([], None, output, summary, report, views, configs_request(values, build_dir, output))
+    requests = with_searches(values, model_requests(values, build_dir), output)
+    return CommandLine(requests, None, output, summary, report, views)
 
 
 def _stop_worker() -> None:

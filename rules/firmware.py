@@ -79,7 +79,7 @@ def declare_firmware(
     operators = tuple(sorted({str(name).strip() for name in arguments.listed(select_ops_list)}))
     own_kernels, iterations = kernel_files(kernels), arguments.whole_number("benchmark", benchmark, MAX_ITERATIONS)
     tracing = read_tracing(etdump, etdump_values, etdump_buffer)
-    hardware, board_file, board_choices = _find_board(board, program)
+    hardware, board_file, board_choices = board_for(board, program)
     executorch = find_executorch(runtime, executorch_prefix, hardware)
     if executorch and own_kernels:
         raise KilnError(
@@ -148,7 +148,7 @@ def _warn_once(message: str) -> None:
     console.print(f"warning: {message}", error=True)
 
 
-def _find_board(given: PathLike | None, program: Program) -> tuple[Board | None, File | None, list[object]]:
+def board_for(given: PathLike | None, program: Program) -> tuple[Board | None, File | None, list[object]]:
     board = given or (DEFAULT_BOARD if program._vela else HOST)
     if str(board).lower() == HOST:
         return None, None, []

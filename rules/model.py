@@ -1,7 +1,7 @@
 """`env.Model`: a PyTorch model, captured."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,7 @@ class Model(Nodes):
     _calibration: list[list[File]]
     _workspace: Workspace
     _choices: tuple[object, ...]
+    _keywords: Mapping[str, object] = field(default_factory=dict)  # those that declare it again, from any folder
 
     def main_files(self) -> list[File]:
         return self._digests
@@ -104,7 +105,14 @@ def declare_model(
     )
     choices += tensors.as_choices("calibration", calibration)
     captured = (digests, names_digest, exported, provenance, input_names, input_specs, preprocessing)
-    result = Model(name, source, *captured, [], workspace, tuple(choices))
+    keywords = {
+        "model": name if isinstance(source, str) or source not in choices else Path(source.abspath),
+        "weights": Path(weights_file.abspath) if weights_file else named,
+        "model_input": tensors.as_choices("model_input", model_input)[1::2],
+        "calibration": tensors.as_choices("calibration", calibration)[1::2],
+        "depends": _as_choices("depends", depends)[1::2],
+    }
+    result = Model(name, source, *captured, [], workspace, tuple(choices), keywords)
     return replace(result, _calibration=tensors.tensor_sources(result, "calibration", calibration))
 
 

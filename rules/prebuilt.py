@@ -13,7 +13,7 @@ from ptekiln.rules.stage import stage
 from ptekiln.target import HostTarget, Target
 from ptekiln.vela_settings import VelaSettings
 
-_STORED_FLAG = re.compile(rb"(--accelerator-config|--system-config|--memory-mode)=([\w.-]+)")
+_STORED_FLAG = re.compile(rb"(--accelerator-config|--system-config|--memory-mode|--arena-cache-size)=([\w.-]+)")
 
 
 def stored_flags(model: Model) -> dict[str, str]:

@@ -61,6 +61,8 @@ class Request:
     run: Keywords | None
     budget: Keywords | None
     profile: Keywords | None
+    tune: Keywords | None = None
+    rivals: Sequence[Keywords] = ()  # the programs for the other targets that a search chooses among
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from ptekiln import files, table
 from ptekiln.console import StageLine, console
 from ptekiln.errors import KilnError, describe_os_error
 from ptekiln.report import history
-from ptekiln.rules import arguments
+from ptekiln.rules import arguments, tune_summary
 from ptekiln.rules.action import is_building
 from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.builds import Build, Parts, parts_of
@@ -21,25 +21,29 @@ from ptekiln.rules.description import current, describe_build, describe_image, s
 from ptekiln.rules.elf import Elf, ImageRun
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.stage import graph
+from ptekiln.rules.tune_summary import Sweep
 
 FORMAT = 1
 
 
 def declare_summary(
     env: Any,
-    builds: Sequence[Build | Elf | ImageRun],
+    builds: Sequence[Build | Elf | ImageRun | Sweep],
     *,
     summary: PathLike | None = None,
     report: PathLike | bool | int | None = None,
 ) -> None:
     given = [builds] if isinstance(builds, Nodes) else list(builds)
     images = [build for build in given if isinstance(build, Elf | ImageRun)]
-    parts = [parts_of("Summary", build) for build in given if not isinstance(build, Elf | ImageRun)]
-    path, page = _destination("summary", summary, ".json"), _report_path(report, parts)
+    parts = [parts_of("Summary", build) for build in given if not isinstance(build, Elf | ImageRun | Sweep)]
+    sweeps = [build for build in given if isinstance(build, Sweep)]
+    parts += tune_summary.builds_in(sweeps)
+    path = _destination("summary", summary, ".json")
+    page = _report_path(report, parts or tune_summary.starts_of(sweeps))
     for build in parts:
         graph().Clean(build.program.pte, build.program.model._workspace.root.Dir(history.FOLDER))
     if is_building():
-        atexit.register(_conclude, parts, images, path, page)
+        atexit.register(_conclude, parts, images, sweeps, path, page)
 
 
 def wants_report(given: object) -> bool:
@@ -73,7 +77,13 @@ def _build_dir(parts: Parts) -> Path:
     return Path(parts.program.model._workspace.root.abspath)
 
 
-def _conclude(parts: Sequence[Parts], images: Sequence[Elf | ImageRun], path: Path | None, page: Path | None) -> None:
+def _conclude(
+    parts: Sequence[Parts],
+    images: Sequence[Elf | ImageRun],
+    sweeps: Sequence[Sweep],
+    path: Path | None,
+    page: Path | None,
+) -> None:
     builds = [describe_build(build) for build in parts]
     is_whole = [all(map(current, [*p.program, *([p.firmware.map] if p.firmware else [])])) for p in parts]
     try:
@@ -81,13 +91,15 @@ def _conclude(parts: Sequence[Parts], images: Sequence[Elf | ImageRun], path: Pa
             history.update(_build_dir(build), description) if whole else None
             for build, description, whole in zip(parts, builds, is_whole, strict=True)
         ]
-        document = {"format": FORMAT, "builds": [*builds, *map(describe_image, images)]}
+        alone = len(builds) - len(tune_summary.builds_in(sweeps))  # the others are rows of one table
+        keys, tables = tune_summary.conclude(sweeps, builds[alone:])
+        document = {"format": FORMAT, "builds": [*builds, *map(describe_image, images)], **keys}
         if page:
             _write_report(page, document, pasts)
         if path:
             files.write_json(path, document)
-        for build in itertools.compress(builds, is_whole):
-            console.print(f"\n{table.describe(build)}")
+        for text in [*tables, *map(table.describe, itertools.compress(builds[:alone], is_whole))]:
+            console.print(f"\n{text}")
     except BrokenPipeError:  # as under `| head`
         pass
     except OSError as error:

@@ -12,6 +12,7 @@ from ptekiln.errors import KilnError, choose
 from ptekiln.files import short_path
 from ptekiln.rules.budget import declare_budget
 from ptekiln.rules.cmake_project import declare_cmake_project
+from ptekiln.rules.configs import declare_configs
 from ptekiln.rules.elf import declare_elf_check
 from ptekiln.rules.explorer import declare_explorer
 from ptekiln.rules.firmware import declare_firmware
@@ -22,6 +23,7 @@ from ptekiln.rules.profile import declare_profile
 from ptekiln.rules.program import declare_program
 from ptekiln.rules.run import declare_run
 from ptekiln.rules.summary import declare_summary
+from ptekiln.rules.tune import declare_search
 
 _METHODS: dict[str, Callable[..., object]] = {
     "Model": declare_model,
@@ -34,6 +36,8 @@ _METHODS: dict[str, Callable[..., object]] = {
     "CheckElf": declare_elf_check,
     "Budget": declare_budget,
     "Profile": declare_profile,
+    "Tune": declare_search,
+    "Configs": declare_configs,
     "Output": declare_output,
     "ModelExplorer": declare_explorer,
     "Summary": declare_summary,

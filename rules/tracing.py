@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ptekiln.errors import KilnError
 from ptekiln.profiling.trace_plan import BUFFER_LIMIT, EVERY_NAME, Tracing, value_names
 from ptekiln.rules import arguments
-from ptekiln.units import format_size, parse_size
+from ptekiln.units import format_size, read_size
 
 Names = bool | int | str | Sequence[str]
 
@@ -28,7 +28,7 @@ def _names(values: Names) -> tuple[str, ...]:
 
 
 def _size(given: int | str) -> int:
-    if not (size := parse_size(str(given))) or size > BUFFER_LIMIT:
+    if not (size := read_size("etdump_buffer", given)) or size > BUFFER_LIMIT:
         raise KilnError(
             f"etdump_buffer cannot be '{given}'",
             f"give bytes, or a size such as 64KiB, up to {format_size(BUFFER_LIMIT)}",

@@ -12,7 +12,7 @@ from ptekiln.errors import KilnError, choose
 from ptekiln.rules import arguments
 from ptekiln.rules.action import action_of
 from ptekiln.rules.arguments import PathLike
-from ptekiln.rules.firmware import _find_board
+from ptekiln.rules.firmware import board_for
 from ptekiln.rules.model import refuse_for_compiled
 from ptekiln.rules.nodes import Nodes
 from ptekiln.rules.program import Program, finished
@@ -68,7 +68,7 @@ def declare_search(
     wanted = {choose("vary", str(item), VARIABLE) for item in arguments.listed(vary)}
     varied, given = [item for item in VARIABLE if item in wanted], _tunable(programs)
     first, model = given[0], given[0].model
-    hardware, board_file, board_choices = _find_board(board, first)
+    hardware, board_file, board_choices = board_for(board, first)
     if not (hardware and board_file):
         raise KilnError("tune needs a board, whose memory bounds the search, and the host has none", "leave it out")
     board_key = Path(board_file.abspath) if board_choices else hardware.name

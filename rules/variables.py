@@ -111,6 +111,11 @@ VARIABLES = {
     "max_growth": Variable("0%", "How much larger it may be"),
     "report": Variable("0", "Write an HTML page about the build: 1 for report.html in build_dir, or a file's name"),
     "depfile": Variable("none", "Write all that the build read to this file, for Make or Ninja"),
+    "tune": Variable("none", "cycles or sram: search Vela's settings for the least, and write a configuration"),
+    "vary": Variable("none", "What else tune may change, out of: memory_mode, layout, io"),
+    "max_sram": Variable("the board's", "For tune, a size such as 512KiB"),
+    "max_latency": Variable("none", "For tune, a time such as 20ms. With several targets, finds the smallest NPU"),
+    "configs": Variable("none", "A folder of JSON configurations: builds a library and a benchmark from each"),
     "build_dir": Variable("build", "Where everything is built"),
     "output": Variable("none", "A folder that also gets the final artifacts"),
     "cache": Variable("none", "A folder of results that checkouts and machines share"),
@@ -120,19 +125,12 @@ VARIABLES = {
     "summary": Variable("none", "Write the results to this JSON file"),
 }
 
-# Their names are kept for later versions. To ignore one would be to build something other than what was asked for.
-_RESERVED = """
-    configs tune
-""".split()  # noqa: SIM905
-
 
 def read_variables(given: Iterable[tuple[str, str]]) -> dict[str, str]:
     """As in make, the last value wins. An empty one means the default, except that it ignores all outputs."""
     values = {name: value.strip() for name, value in given}
     values |= export_script_variables(values.get("aot_arm_compiler_flags", ""), values)
     for name in values:
-        if name in _RESERVED:
-            raise KilnError(f"this version does not support {name}=", f"it has: {', '.join(VARIABLES)}")
         if name not in VARIABLES:
             raise KilnError(f"unknown variable '{name}'; did you mean '{choose('variable', name, VARIABLES)}'?")
     return {name: value for name, value in values.items() if value or name == "outputs"}

@@ -59,7 +59,7 @@ def project(tmp_path):
         ("model=add library=kws sections=cmis", "did you mean 'cmsis'?"),
         ("model=add library=kws cc=no-such-gcc", "there is no compiler 'no-such-gcc'"),
         ("elf=notes.txt model=add", "elf= is linked already, so it cannot take model"),
-        ("model=add max_flash=1MB", "a size such as 512KiB"),
+        ("model=add max_flash=1Mbit", "a size such as 512KiB"),
         ("model=add baseline=summary.json", "summary would overwrite the baseline"),
         ("model=add report=maybe", "name a .html file"),
         ("timeout=0", "timeout cannot be '0'"),

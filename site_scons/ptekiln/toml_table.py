@@ -11,7 +11,7 @@ from typing import Any, NoReturn, Self
 
 from ptekiln.errors import KilnError, choose
 from ptekiln.files import read_text, short_path
-from ptekiln.units import parse_size
+from ptekiln.units import read_size
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,8 @@ class Table:
         return int(self.require(key, type(value) is int and 0 <= value < limit, wanted))
 
     def size(self, key: str, multiple_of: int) -> int:
-        size = parse_size(str(self.fields.get(key))) or 0
+        match = re.fullmatch(r"\s*([0-9]{1,10}) *(B|KiB|MiB)?\s*", str(self.fields.get(key)))
+        size = read_size(key, match[0]) if match else 0
         self.require(key, size and not size % multiple_of, f'a size such as "512 KiB", and a multiple of {multiple_of}')
         return size
 

@@ -1,9 +1,15 @@
 """Quantities as they are printed, and as users write them."""
 
 import re
+from collections.abc import Mapping
+
+from ptekiln.errors import KilnError
 
 KIB = 1024
 MIB = 1024 * KIB
+
+_BYTES = {"": 1, "b": 1} | dict.fromkeys(("k", "kb", "kib"), KIB) | dict.fromkeys(("m", "mb", "mib"), MIB)
+_QUANTITY = re.compile(r"\s*([0-9]{1,3}(?:,[0-9]{3})+(?![.,])|[0-9]{0,15}\.?[0-9]{1,15})\s*([^\W\d]*)\s*")
 
 
 def format_size(size: int) -> str:
@@ -14,10 +20,19 @@ def format_size(size: int) -> str:
     return f"{size / KIB:,.0f} KiB"
 
 
-def parse_size(text: str) -> int | None:
-    """Bytes, from a text such as "512 KiB". None for any other."""
-    match = re.fullmatch(r"\s*([0-9]{1,10}) *(B|KiB|MiB)?\s*", text)
-    return int(match[1]) * {"KiB": KIB, "MiB": MIB}.get(match[2], 1) if match else None
+def read_size(variable: str, given: object) -> int:
+    return int(read_quantity(variable, given, _BYTES, "a size such as 512KiB"))
+
+
+def read_count(variable: str, given: object) -> int:
+    return int(read_quantity(variable, given, {"": 1}, "a number"))
+
+
+def read_quantity(variable: str, given: object, units: Mapping[str, float], wanted: str) -> float:
+    match = _QUANTITY.fullmatch(str(given).casefold())  # which also makes a Greek letter of the micro sign
+    if not match or match[2] not in units:
+        raise KilnError(f"{variable} cannot be '{given}'", f"give {wanted}")
+    return float(match[1].replace(",", "")) * units[match[2]]
 
 
 def count(number: int, noun: str) -> str:

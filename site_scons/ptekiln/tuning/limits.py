@@ -1,18 +1,15 @@
 """What a search aims at, what it may change, and what its winner may not exceed."""
 
-import re
 from dataclasses import dataclass
 
-from ptekiln.errors import KilnError
-from ptekiln.units import KIB, MIB, format_size
+from ptekiln.units import format_size, read_count, read_quantity, read_size
 
 GOALS = ("cycles", "sram")
 SEARCHED_FLAGS = ("--optimise", "--arena-cache-size", "--tensor-allocator")
 VARIABLE = ("memory_mode", "layout", "io")
 
-_BYTES = {"": 1, "b": 1} | dict.fromkeys(("k", "kb", "kib"), KIB) | dict.fromkeys(("m", "mb", "mib"), MIB)
+_A_TIME = "a time with its unit, such as 20ms"
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "\N{GREEK SMALL LETTER MU}s": 1e-6}
-_QUANTITY = re.compile(r"\s*([0-9]{1,3}(?:,[0-9]{3})+(?![.,])|[0-9]{0,15}\.?[0-9]{1,15})\s*([^\W\d]*)\s*")
 
 
 @dataclass(frozen=True)
@@ -32,20 +29,12 @@ class Limits:
 
 
 def parse_limits(max_sram: object, max_latency: object, max_cycles: object) -> Limits:
-    sram = _quantity("max_sram", max_sram, _BYTES, "a size such as 512KiB")
-    seconds = _quantity("max_latency", max_latency, _SECONDS, "a time with its unit, such as 20ms")
-    cycles = _quantity("max_cycles", max_cycles, {"": 1}, "a number of cycles")
-    return Limits(None if sram is None else int(sram), seconds, None if cycles is None else int(cycles))
+    return Limits(
+        None if max_sram is None else read_size("max_sram", max_sram),
+        None if max_latency is None else read_quantity("max_latency", max_latency, _SECONDS, _A_TIME),
+        None if max_cycles is None else read_count("max_cycles", max_cycles),
+    )
 
 
 def format_seconds(seconds: float) -> str:
     return f"{seconds * 1000:,.3f} ms"
-
-
-def _quantity(variable: str, given: object, units: dict[str, int] | dict[str, float], wanted: str) -> float | None:
-    if given is None:
-        return None
-    match = _QUANTITY.fullmatch(str(given).casefold())  # which also makes a Greek letter of the micro sign
-    if not match or match[2] not in units:
-        raise KilnError(f"{variable} cannot be '{given}'", f"give {wanted}")
-    return float(match[1].replace(",", "")) * units[match[2]]
