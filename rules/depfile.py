@@ -1,6 +1,6 @@
 """`depfile=`: all that a build read, for Make or Ninja to decide when to call it again."""
 
-import atexit
+import functools
 import os
 import re
 import time
@@ -10,33 +10,28 @@ from pathlib import Path
 import SCons.Script
 
 from ptekiln import files
-from ptekiln.console import console
-from ptekiln.errors import describe_os_error
 from ptekiln.freshness.fingerprints import EXISTS, LINK, VARIABLE
 from ptekiln.rules.action import action_of, is_finished
+from ptekiln.rules.endings import at_exit
 from ptekiln.rules.stage import actions_behind
 
 
 def write_at_exit(depfile: Path, folders: Sequence[Path]) -> None:
     """Its target is an empty stamp beside it, dated when the build began, so that an edit meanwhile starts another."""
-    atexit.register(_write, depfile, folders, time.time_ns())
+    at_exit("the depfile", functools.partial(_write, depfile, folders, time.time_ns()))
 
 
 def _write(depfile: Path, folders: Sequence[Path], began: int) -> None:
     stamp = depfile.with_suffix(".stamp")
-    try:
-        if not all(map(is_finished, SCons.Script.DEFAULT_TARGETS)):
-            stamp.unlink(missing_ok=True)
-            return
-        names = [_escaped(path) for path in sorted(set(_read_paths(folders))) if path.exists()]
-        target = _escaped(Path(files.short_path(stamp, Path(SCons.Script.GetLaunchDir()))))
-        # The empty rules let a file be deleted without Make asking how to make it.
-        files.write(depfile, " \\\n  ".join([f"{target}:", *names]) + "\n" + "".join(f"{name}:\n" for name in names))
-        files.write(stamp, b"")
-        os.utime(stamp, ns=(began, began))
-    except OSError as error:
-        console.print(f"error: cannot write the depfile: {describe_os_error(error)}", error=True)
-        os._exit(2)  # an exit handler has no other way to change the status
+    if not all(map(is_finished, SCons.Script.DEFAULT_TARGETS)):
+        stamp.unlink(missing_ok=True)
+        return
+    names = [_escaped(path) for path in sorted(set(_read_paths(folders))) if path.exists()]
+    target = _escaped(Path(files.short_path(stamp, Path(SCons.Script.GetLaunchDir()))))
+    # The empty rules let a file be deleted without Make asking how to make it.
+    files.write(depfile, " \\\n  ".join([f"{target}:", *names]) + "\n" + "".join(f"{name}:\n" for name in names))
+    files.write(stamp, b"")
+    os.utime(stamp, ns=(began, began))
 
 
 def _read_paths(folders: Sequence[Path]) -> Iterator[Path]:

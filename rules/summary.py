@@ -1,8 +1,7 @@
 """`env.Summary`: a table on screen, a JSON file and a report, when the build ends, however it ends."""
 
-import atexit
+import functools
 import itertools
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,15 +10,17 @@ import SCons.Script
 
 from ptekiln import files, table
 from ptekiln.console import StageLine, console
-from ptekiln.errors import KilnError, describe_os_error
+from ptekiln.errors import KilnError
 from ptekiln.report import history
 from ptekiln.rules import arguments, tune_summary
-from ptekiln.rules.action import is_building
+from ptekiln.rules.action import action_of, is_building
 from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.builds import Build, Parts, parts_of
 from ptekiln.rules.description import current, describe_build, describe_image, shown
 from ptekiln.rules.elf import Elf, ImageRun
+from ptekiln.rules.endings import at_exit
 from ptekiln.rules.nodes import Nodes
+from ptekiln.rules.profile import declare_profile, profile_of
 from ptekiln.rules.stage import graph
 from ptekiln.rules.tune_summary import Sweep
 
@@ -42,8 +43,17 @@ def declare_summary(
     page = _report_path(report, parts or tune_summary.starts_of(sweeps))
     for build in parts:
         graph().Clean(build.program.pte, build.program.model._workspace.root.Dir(history.FOLDER))
+        if page and not profile_of(build):
+            _add_layers(env, build)
     if is_building():
-        atexit.register(_conclude, parts, images, sweeps, path, page)
+        at_exit("the summary", functools.partial(_conclude, parts, images, sweeps, path, page))
+
+
+def _add_layers(env: Any, build: Parts) -> None:
+    """Whatever builds the program's last product builds them first."""
+    last = build.nodes[-1]
+    if action_of(last) is not action_of(build.program.pte):
+        graph().Requires(last, declare_profile(env, build.program).layers)
 
 
 def wants_report(given: object) -> bool:
@@ -86,25 +96,19 @@ def _conclude(
 ) -> None:
     builds = [describe_build(build) for build in parts]
     is_whole = [all(map(current, [*p.program, *([p.firmware.map] if p.firmware else [])])) for p in parts]
-    try:
-        pasts = [
-            history.update(_build_dir(build), description) if whole else None
-            for build, description, whole in zip(parts, builds, is_whole, strict=True)
-        ]
-        alone = len(builds) - len(tune_summary.builds_in(sweeps))  # the others are rows of one table
-        keys, tables = tune_summary.conclude(sweeps, builds[alone:])
-        document = {"format": FORMAT, "builds": [*builds, *map(describe_image, images)], **keys}
-        if page:
-            _write_report(page, document, pasts)
-        if path:
-            files.write_json(path, document)
-        for text in [*tables, *map(table.describe, itertools.compress(builds[:alone], is_whole))]:
-            console.print(f"\n{text}")
-    except BrokenPipeError:  # as under `| head`
-        pass
-    except OSError as error:
-        console.print(f"error: cannot write the summary: {describe_os_error(error)}", error=True)
-        os._exit(2)  # an exit handler has no other way to change the status
+    pasts = [
+        history.update(_build_dir(build), description) if whole else None
+        for build, description, whole in zip(parts, builds, is_whole, strict=True)
+    ]
+    alone = len(builds) - len(tune_summary.builds_in(sweeps))  # the others are rows of one table
+    keys, tables = tune_summary.conclude(sweeps, builds[alone:])
+    document = {"format": FORMAT, "builds": [*builds, *map(describe_image, images)], **keys}
+    if page:
+        _write_report(page, document, pasts)
+    if path:
+        files.write_json(path, document)
+    for text in [*tables, *map(table.describe, itertools.compress(builds[:alone], is_whole))]:
+        console.print(f"\n{text}")
 
 
 def _write_report(page: Path, document: dict[str, Any], pasts: Sequence[history.Past | None]) -> None:

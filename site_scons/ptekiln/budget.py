@@ -80,7 +80,7 @@ def _growth(old: Mapping[str, Any], new: Mapping[str, Any], allowed: float, base
 
     def line(title: str, name: str, before: int, after: int) -> str:
         share = f", {after / before - 1:+.1%}" if before else ""
-        was, now, more = (_shown(name, value) for value in (before, after, after - before))
+        was, now, more = (f"{value:,}{'' if name == 'cycles' else ' B'}" for value in (before, after, after - before))
         return f"{title} grew from {was} to {now} (+{more}{share})"
 
     lines, before = [], _totals(old)

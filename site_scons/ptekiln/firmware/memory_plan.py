@@ -35,7 +35,7 @@ class RegionPlan:
         return sum(align(size, ALIGNMENT) for size in self.sizes.values())
 
     def lines(self, peak_layer: str | None) -> list[str]:
-        notes = {"scratch": f"   peak at {peak_layer}"} if peak_layer else {}
+        notes = {"scratch": f"   peak at {'layer ' * peak_layer[0].isdigit()}{peak_layer}"} if peak_layer else {}
         return [
             f"{TITLES.get(content, content):<13}  {format_size(size):>10}{notes.get(content, '')}"
             for content, size in sorted(self.sizes.items(), key=lambda item: -item[1])

@@ -1,8 +1,8 @@
 """The arithmetic of the report's charts."""
 
 import math
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 
 class Axis(NamedTuple):
@@ -21,6 +21,16 @@ def axis(values: Iterable[float], *, from_zero: bool = True) -> Axis:
     step = next(power * factor for factor in (1, 2, 5, 10) if span / (power * factor) <= 5)
     first = math.floor(low / step)
     return Axis([index * step for index in range(first, max(math.ceil(high / step), first + 1) + 1)])
+
+
+def near_front(candidates: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """A few that are far worse would squeeze the trade-off into a corner."""
+    matter = [one for one in candidates if one["on_front"] or one["is_default"] or one["chosen"]] or candidates
+    bounds = {}
+    for figure in ("sram", "cycles"):
+        values = [one[figure] for one in matter]
+        bounds[figure] = max(values, default=0) + (max(values, default=0) - min(values, default=0)) / 4
+    return [one for one in candidates if all(one[figure] <= bound for figure, bound in bounds.items())]
 
 
 def short(value: float) -> str:

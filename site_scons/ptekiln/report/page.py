@@ -10,6 +10,7 @@ import jinja2
 from ptekiln import files, table
 from ptekiln.report import charts, sections
 from ptekiln.report.history import Past
+from ptekiln.tuning.results import REFUSED
 from ptekiln.units import count, format_size
 
 _DETAILED_BUILDS = 40  # a sweep's others stand only in the comparison
@@ -31,6 +32,7 @@ def write_page(page: Path, summary: Mapping[str, Any], pasts: Sequence[Past | No
         builds=builds,
         detailed=_DETAILED_BUILDS,
         comparison=sections.comparison([view["build"] for view in builds]) if len(builds) > 1 else None,
+        bad_files=[row for row in summary.get("configurations", []) if row["verdict"] == REFUSED],
         searches=summary.get("tuning", []),
     )
     files.write(page, html.encode(errors="replace"))
