@@ -51,7 +51,6 @@ def test_a_board_as_editors_save_it(tmp_path, save):
         ('"256 MiB"', '"4096 MiB"', "ddr ends past 4 GiB"),
         ('"model", ', '"model", "stack", ', "exactly one region must hold 'stack', and dtcm and ddr do"),
         ('["code"]', '[\n  "code",\n  "dta",\n]', "did you mean 'data'"),
-        ("0x4810_2000", "0x2100_0000", "npu.base is 0x21000000, which lies in the memory sram"),
         ("irq = 56", 'irq = 56, target = "ethos-u55-129"', "did you mean 'ethos-u55-128'"),
         ("0x4810_3200", "0x4810_3201", "each a multiple of 4"),
         ("secure_bit = 0x1", "secure_bit = 0x3", "it must be one bit"),

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -104,7 +103,7 @@ def read_board(path: Path, name: str) -> Board:
         regions=tuple(_region(regions, key) for key in regions.fields),
     )
     _check_contents(board, regions)
-    _check_addresses(board, regions, filter(None, [npu, uart]))
+    _check_addresses(board, regions)
     return board
 
 
@@ -165,13 +164,10 @@ def _check_contents(board: Board, regions: Table) -> None:
                 regions.refuse(region.name, problem)
 
 
-def _check_addresses(board: Board, regions: Table, peripherals: Iterable[Table]) -> None:
+def _check_addresses(board: Board, regions: Table) -> None:
     ordered = sorted(board.regions, key=lambda region: region.origin)
     for lower, upper in itertools.pairwise(ordered):
         if upper.origin in lower:
             regions.refuse(upper.name, f"{lower.name} ends at {lower.end:#x}, inside {upper.name}")
     if ordered[-1].end > _ADDRESS_SPACE:
         regions.refuse(ordered[-1].name, f"{ordered[-1].name} ends past 4 GiB")
-    for peripheral in peripherals:
-        if region := board.region_of(base := peripheral.fields["base"]):
-            peripheral.refuse("base", f"{peripheral.name('base')} is {base:#x}, which lies in the memory {region}")
