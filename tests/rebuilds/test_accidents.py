@@ -95,7 +95,7 @@ def test_an_edit_while_a_stage_reads_the_file(tmp_path, clean):
     assert project.build(*variables).products() == clean(START)
 
 
-@pytest.mark.parametrize("limit", [2_000, 30_000])
+@pytest.mark.parametrize("limit", [pytest.param(2_000, marks=pytest.mark.slow), 30_000])
 def test_no_room_to_write(tmp_path, clean, limit):
     """A limit on the size of files stands in for a full disk, which only root could make."""
     project = Project(tmp_path)
