@@ -18,6 +18,7 @@ function(_ptekiln_add_library name)
     # The model's numbers were checked without fast maths and fused multiply-adds. LTO would lose .incbin's symbol.
     target_compile_options(${name} PRIVATE
       -fno-fast-math -ffp-contract=off -fno-math-errno -fno-lto -ffunction-sections -fdata-sections -w
+      $<$<C_COMPILER_ID:GNU>:-fno-single-precision-constant>
     )
   endif()
 endfunction()
@@ -81,6 +82,7 @@ function(ptekiln_add_model name)
   add_custom_target(${name}_sources DEPENDS "${folder}/${name}.stamp")
 
   _ptekiln_add_library(${name} ${sources} ${kernels})
+  target_compile_definitions(${name} PRIVATE "KILN_PROGRAM_FOLDER=\"${folder}\"")
   add_dependencies(${name} ${name}_sources)
   target_include_directories(${name} PUBLIC "${folder}")
   target_link_libraries(${name} PUBLIC ${arg_LINK} PRIVATE ptekiln_runtime)

@@ -12,7 +12,7 @@ PTEKILN_DIR ?= build/ptekiln
 ptekiln_goal := $(.DEFAULT_GOAL)
 ptekiln_quote = '$(subst ','\'',$(1))'
 ptekiln_command = $(PTEKILN) build_dir=$(PTEKILN_DIR)/build cc=$(call ptekiln_quote,$(CC)) \
-  cflags=$(call ptekiln_quote,$(filter-out -I% -D%,$(CFLAGS) $(TARGET_ARCH))) $($(1)_FLAGS) \
+  cflags=$(call ptekiln_quote,$(CFLAGS) $(CPPFLAGS) $(TARGET_ARCH)) $($(1)_FLAGS) \
   library=$(1) output=$(PTEKILN_DIR) depfile=$(PTEKILN_DIR)/$(1).d
 
 # The stamp stands for the call, so that a header which comes out the same keeps its date.

@@ -35,7 +35,9 @@ def declare_budget(
     max_growth: str = "0%",
 ) -> Budget:
     parts = parts_of("Budget", build)
-    program, firmware = parts.program, parts.firmware if parts.firmware and parts.firmware._board else None
+    # A library goes into other firmware than ours, which may be linked too, to try it.
+    is_alone = parts.library or parts.sources or not (parts.firmware and parts.firmware._board)
+    program, firmware = parts.program, None if is_alone else parts.firmware
     limits = Limits(
         None if max_flash is None else read_size("max_flash", max_flash),
         None if max_ram is None else read_size("max_ram", max_ram),

@@ -27,17 +27,16 @@ class CallerCompiler(NamedTuple):
 
 
 def find_compiler(env: Any, cc: str | Sequence[str] | None, cflags: str | Sequence[str] | None) -> CallerCompiler:
-    """An environment with no compiler gets the Corstone's."""
+    """Where the caller has no build to match, the compiler and the CPU are the Corstone's."""
     words = _words(env, "$CC") if cc is None else [str(cc)] if os.path.isfile(str(cc)) else split_flags("cc", cc)  # noqa: PTH113
     given = _words(env, "$CCFLAGS $CFLAGS $CPPFLAGS") if cflags is None else split_flags("cflags", cflags)
     programs = list(itertools.takewhile(lambda word: not word.startswith("-"), words))
     flags = shared_flags([*words[len(programs) :], *given])
-    if not programs:
-        path = TOOLCHAINS[DEFAULT_TOOLCHAIN].find()
-        return CallerCompiler(
-            (str(path),), flags if any(flag.startswith("-m") for flag in flags) else (*CORSTONE_FLAGS, *flags)
-        )
-    return CallerCompiler(tuple(_located(env, program) for program in programs), tuple(map(_anchored, flags)))
+    command = tuple(_located(env, program) for program in programs) or (str(TOOLCHAINS[DEFAULT_TOOLCHAIN].find()),)
+    is_unsaid = not programs or (cc is not None and cflags is None and not env.get("CC"))
+    if is_unsaid and "eabi" in Path(command[-1]).name and not any(f.startswith(("-mcpu=", "-march=")) for f in flags):
+        flags = (*CORSTONE_FLAGS, *flags)
+    return CallerCompiler(command, tuple(map(_anchored, flags)))
 
 
 @functools.cache
@@ -50,6 +49,11 @@ def identify(compiler: CallerCompiler) -> str:
             f"{compiler.name} cannot compile with {' '.join(compiler.flags) or 'no flags'}",
             *answer.stderr.splitlines()[:3],
             "it must take GCC's flags; for any other compiler, add the folder of sources= to your project",
+        )
+    if "#define __arm__ " in answer.stdout and f"#define __ARM_ARCH_PROFILE {ord('M')}" not in answer.stdout:
+        raise KilnError(
+            f"{compiler.name} would not compile for a Cortex-M with {' '.join(compiler.flags) or 'no flags'}",
+            "add your CPU's to CFLAGS or cflags=, such as -mcpu=cortex-m55 -mthumb",
         )
     return of_text(fingerprint(compiler.command[-1]) + "\n".join(sorted(answer.stdout.splitlines())))
 

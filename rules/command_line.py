@@ -100,7 +100,7 @@ def _watch(values: Values, summary: Path | None) -> None:
 def _write_depfile(values: Values) -> None:
     from ptekiln.rules.depfile import write_at_exit
 
-    write_at_exit(typed(values["depfile"]), _folders(values))
+    write_at_exit(typed(values["depfile"]), values["depfile"], _folders(values))
 
 
 def _folders(values: Values) -> list[Path]:

@@ -95,7 +95,7 @@ def declare_configuration(
         parts = Parts(program, firmware, run, library, sources, name)
         last = _copies(parts, configuration.path, folder)
     if budget := keywords(declare_budget):
-        last.append(declare_budget(env, tuple(part for part in parts if part is not None), **budget).result)
+        last.append(declare_budget(env, (firmware, name), **budget).result)
     return Configured(folder, parts, last)
 
 

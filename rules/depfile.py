@@ -16,18 +16,18 @@ from ptekiln.rules.endings import at_exit
 from ptekiln.rules.stage import actions_behind
 
 
-def write_at_exit(depfile: Path, folders: Sequence[Path]) -> None:
+def write_at_exit(depfile: Path, as_typed: str, folders: Sequence[Path]) -> None:
     """Its target is an empty stamp beside it, dated when the build began, so that an edit meanwhile starts another."""
-    at_exit("the depfile", functools.partial(_write, depfile, folders, time.time_ns()))
+    at_exit("the depfile", functools.partial(_write, depfile, as_typed, folders, time.time_ns()))
 
 
-def _write(depfile: Path, folders: Sequence[Path], began: int) -> None:
+def _write(depfile: Path, as_typed: str, folders: Sequence[Path], began: int) -> None:
     stamp = depfile.with_suffix(".stamp")
     if not all(map(is_finished, SCons.Script.DEFAULT_TARGETS)):
         stamp.unlink(missing_ok=True)
         return
     names = [_escaped(path) for path in sorted(set(_read_paths(folders))) if path.exists()]
-    target = _escaped(Path(files.short_path(stamp, Path(SCons.Script.GetLaunchDir()))))
+    target = _escaped(Path(as_typed).with_suffix(".stamp"))  # as the calling tool spells it
     # The empty rules let a file be deleted without Make asking how to make it.
     files.write(depfile, " \\\n  ".join([f"{target}:", *names]) + "\n" + "".join(f"{name}:\n" for name in names))
     files.write(stamp, b"")

@@ -41,7 +41,7 @@ def _under_own_names(record: ModelLibrary | ModelSources, folder: Path) -> list[
         "export:publish",
         inputs={"artifacts": record._published if isinstance(record, ModelLibrary) else []},
         also_reads=main,
-        settings={"folder": folder},
+        settings={"folder": folder, "name": record.name},
         untracked={"sources": Path(record.folder.abspath) if isinstance(record, ModelSources) else None},
         outputs={"discovered": listing},
     )

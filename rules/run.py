@@ -149,6 +149,8 @@ def _printed_elements(given: int | str | None) -> int:
 
 
 def _expected_sources(program: Program, given: Tensors) -> list[list[File]]:
+    if given is not None and not arguments.listed(given):
+        raise KilnError("expected_output names no tensor", f"give one for each output, or {IGNORED}")
     return [
         [] if str(item).strip().lower() == IGNORED else tensor_sources(program.model, "expected_output", item)[0]
         for item in arguments.listed(given)

@@ -95,7 +95,9 @@ def _conclude(
     page: Path | None,
 ) -> None:
     builds = [describe_build(build) for build in parts]
-    is_whole = [all(map(current, [*p.program, *([p.firmware.map] if p.firmware else [])])) for p in parts]
+    is_whole = [
+        all(map(current, [*p.program, *(p.library or ()), *([p.firmware.map] if p.firmware else [])])) for p in parts
+    ]
     pasts = [
         history.update(_build_dir(build), description) if whole else None
         for build, description, whole in zip(parts, builds, is_whole, strict=True)

@@ -49,6 +49,7 @@ def project(tmp_path):
         ("--target", "--target needs a value"),
         ("--bundleio=0", "--bundleio takes no value"),
         ("--aot_arm_compiler_flags=--evaluate", "--evaluate is not supported"),
+        ("model=add run=1 expected_output=,", "expected_output names no tensor"),
         ("benchmark=-1", "give a whole number from 0 to 100,000"),
         ("model=add expected_output=2xf32=1", "add run=1"),
         ("model=add run=1 expected_output=2xf32=1 atol=-1", "atol cannot be '-1'"),

@@ -52,6 +52,7 @@ def test_a_board_as_editors_save_it(tmp_path, save):
         ('"model", ', '"model", "stack", ', "exactly one region must hold 'stack', and dtcm and ddr do"),
         ('["code"]', '[\n  "code",\n  "dta",\n]', "did you mean 'data'"),
         ("irq = 56", 'irq = 56, target = "ethos-u55-129"', "did you mean 'ethos-u55-128'"),
+        ("0x3800_0000", "0x2100_0000", "qspi overlaps sram, which secure_bit also puts at 0x21000000"),
         ("0x4810_3200", "0x4810_3201", "each a multiple of 4"),
         ("secure_bit = 0x1", "secure_bit = 0x3", "it must be one bit"),
         ('["scratch"], npu_port = "axi0"', '["scratch"]', "sram holds 'scratch', which the NPU must reach"),

@@ -15,6 +15,7 @@ from ptekiln.program.needs import Needs
 from ptekiln.units import MIB, format_size
 
 _TITLES = {"flash": "flash", "ram": "RAM", "cycles": "NPU cycles (Vela's estimate)"}
+_OF_THE_RUNNER = ("code", "data", "stack")
 _LARGEST_BASELINE = 64 * MIB
 _SUMMARY_FORMAT = 1
 
@@ -49,7 +50,7 @@ def check_budget(
         raise KilnError("max_cycles needs Vela's estimate, and Vela did not compile this program here", "leave it out")
     problems = list(_over_limits(build, limits))
     if baseline:
-        problems += _growth(_find_build(baseline, identity), build, limits.growth, baseline)
+        problems += _growth(*_comparable(_find_build(baseline, identity), build, baseline), limits.growth, baseline)
     if problems:
         raise KilnError(f"{identity['model']} on {identity['target']} is over its budget", *problems)
     files.write_json(result, totals)
@@ -62,7 +63,7 @@ def _totals(build: Mapping[str, Any]) -> dict[str, int]:
 
 
 def _shown(name: str, value: int) -> str:
-    return f"{value:,}" if name == "cycles" else format_size(value)
+    return f"{value:,}{'' if name == 'cycles' else ' B'}"
 
 
 def _over_limits(build: Mapping[str, Any], limits: Limits) -> Iterator[str]:
@@ -75,12 +76,35 @@ def _over_limits(build: Mapping[str, Any], limits: Limits) -> Iterator[str]:
             yield from ["  try: tune=sram" if name == "ram" else "  try: tune=cycles"] * (name != "flash")
 
 
+def _comparable(
+    old: Mapping[str, Any], new: Mapping[str, Any], baseline: Path
+) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
+    """If only one of them was linked into our firmware, the model's own parts are compared."""
+    if ("memory" in old) == ("memory" in new):
+        return old, new
+    if "footprint" not in old:
+        name = files.short_path(baseline)
+        raise KilnError(
+            f"the baseline {name} has no footprint to compare this build with", f"write it anew: summary={name}"
+        )
+
+    def of_the_model(build: Mapping[str, Any]) -> Mapping[str, Any]:
+        footprint = build["footprint"].items()
+        own = {
+            name: {part: size for part, size in parts.items() if part not in _OF_THE_RUNNER}
+            for name, parts in footprint
+        }
+        return {**build, "footprint": own}
+
+    return of_the_model(old), of_the_model(new)
+
+
 def _growth(old: Mapping[str, Any], new: Mapping[str, Any], allowed: float, baseline: Path) -> list[str]:
     """A summary from before there was a footprint has only the regions."""
 
     def line(title: str, name: str, before: int, after: int) -> str:
         share = f", {after / before - 1:+.1%}" if before else ""
-        was, now, more = (f"{value:,}{'' if name == 'cycles' else ' B'}" for value in (before, after, after - before))
+        was, now, more = (_shown(name, value) for value in (before, after, after - before))
         return f"{title} grew from {was} to {now} (+{more}{share})"
 
     lines, before = [], _totals(old)

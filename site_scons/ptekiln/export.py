@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ptekiln import files
+from ptekiln.errors import KilnError
 from ptekiln.freshness.fingerprints import fingerprint
 from ptekiln.units import count
+
+_LISTING = ".ptekiln"
 
 
 def copy_out(*, artifacts: Sequence[Path], tosa: Path | None, folder: Path, stem: str, discovered: Path) -> str:
@@ -24,10 +27,29 @@ def copy_out(*, artifacts: Sequence[Path], tosa: Path | None, folder: Path, stem
     return f"{count(len(sources), 'file')} as {files.short_path(folder / stem)}.*"
 
 
-def publish(*, artifacts: Sequence[Path], sources: Path | None, folder: Path, discovered: Path) -> str:
-    """For another build to read, so a file that is the same keeps its date."""
+def publish(*, artifacts: Sequence[Path], sources: Path | None, folder: Path, name: str, discovered: Path) -> str:
+    """For another build to read, so a file that is the same keeps its date. Several models may share the folder."""
     paths = [*artifacts, *(sorted(sources.iterdir()) if sources else [])]
+    for copy in (folder / path.name for path in paths):
+        if copy.suffix in (".c", ".h") and copy.exists() and not _is_generated(copy):
+            raise KilnError(
+                f"output would overwrite your own {files.short_path(copy)}", "choose another name or folder"
+            )
+    listing = folder / f".{name}.{'sources' if sources else 'library'}{_LISTING}"
+    earlier = _listed(listing)
     for path in paths:
         files.write_if_changed(folder / path.name, path.read_bytes())
+    files.write_if_changed(listing, "".join(f"{path.name}\n" for path in paths).encode())
+    for stale in earlier.difference(*map(_listed, folder.glob(f".*{_LISTING}"))):  # such as our driver
+        if _is_generated(folder / stale):
+            (folder / stale).unlink()
     files.write_json(discovered, {str(folder / path.name): fingerprint(str(folder / path.name)) for path in paths})
     return f"{count(len(paths), 'file')} in {files.short_path(folder)}"
+
+
+def _listed(listing: Path) -> set[str]:
+    return {Path(name).name for name in files.read_text(listing).splitlines()} if listing.is_file() else set()
+
+
+def _is_generated(path: Path) -> bool:
+    return path.is_file() and files.GENERATED.encode() in path.read_bytes()[:400]

@@ -15,7 +15,7 @@ SCONSTRUCT = """
     made = env.Command("made.h", "made.in", Copy("$TARGET", "$SOURCE"))
     options = {"GREETING": ARGUMENTS.get("greeting", "a $b `c`"), "MADE": made[0]}
     project = env.CMakeProject(
-        "my app", toolchain_file="flags.cmake", options=options, outputs={"tool": ARGUMENTS.get("tool", "bin/tool")}
+        "my app", toolchain_file="tools.cmake", options=options, outputs={"tool": ARGUMENTS.get("tool", "bin/tool")}
     )
     Default(env.Command("said.txt", project.outputs["tool"], "./$SOURCE > $TARGET"))
 """
@@ -41,7 +41,8 @@ def project(tmp_path):
     for name, text in {
         "SConstruct": SCONSTRUCT,
         "made.in": "#define MADE 1\n",
-        "flags.cmake": "set(CMAKE_C_FLAGS_INIT -DFLAG=2)\nset(CMAKE_C_COMPILER_WORKS ON)\n",
+        "flags.cmake": "set(CMAKE_C_FLAGS_INIT -DFLAG=2)\n",
+        "tools.cmake": 'include("${CMAKE_CURRENT_LIST_DIR}/flags.cmake")\nset(CMAKE_C_COMPILER_WORKS ON)\n',
         "my app/CMakeLists.txt": PROJECT,
         "my app/main.c": MAIN,
         "my app/other.c": '#include "other.h"\nint other(void) { return OTHER; }\n',
@@ -71,7 +72,8 @@ def test_ninja_decides_what_is_stale(project):
     project.write("my app/other.h", "#define OTHER 6\n")
     subprocess.run(["ninja", "-C", project.folder / "build/cmake/my_app/cmake"], check=True)
     assert said()[1] == "a $b `c` 5 2 6"
-    project.edit("flags.cmake", "FLAG=2", "FLAG=7")
+    project.write("flags.cmake", "set(CMAKE_C_FLAGS_INIT -DFLAG=7)\n")
+    assert said()[1] == "a $b `c` 5 7 6"
     assert said("greeting=hello")[1] == "hello 5 7 6"
 
     project.write("my app/other.c", "oops\n")

@@ -78,22 +78,28 @@ def test_scons(tmp_path, environment, scores):
     assert_scores(output, scores, edited=True)
 
 
-def test_cmake(tmp_path, environment, scores):
-    tree = Tree("cmake", tmp_path, environment)
-    tree("cmake -G Ninja -B build --toolchain toolchain.cmake")
+@pytest.mark.parametrize("generator", ["Ninja", pytest.param("Unix Makefiles", marks=pytest.mark.slow)])
+def test_cmake(tmp_path, environment, scores, generator):
+    tree = Tree("cmake", tmp_path, environment | {"CMAKE_GENERATOR": generator})
+    (tree.folder / "kws.pte").write_text("a stray file, first on the include path")
+    tree("cmake -B build --toolchain toolchain.cmake -DCMAKE_INCLUDE_CURRENT_DIR=ON")
     assert_scores(tree("cmake --build build --target run"), scores)
-    assert "no work to do" in tree("cmake --build build")
+    assert not re.search("Compiling|Building|Linking", tree("cmake --build build"))
+    depfile = (tree.folder / "build/ptekiln/kws/kws.d").read_text()
+    assert depfile.startswith("/")  # CMake would take a relative target from another folder
 
     rebuilt, output = tree.rebuilt_after_an_edit("kws.py", "cmake --build build --target run")
     # With io=int8, the header has the outputs' scale.
     assert {"kws_pte.c.obj", "libkws.a", "app.elf"} <= rebuilt
     assert rebuilt <= {"kws_pte.c.obj", "kws.c.obj", "kws_scratch.c.obj", "main.cpp.obj", "libkws.a", "app.elf"}
     assert_scores(output, scores, edited=True)
-    assert "no work to do" in tree("cmake --build build")
+    assert not re.search("Compiling|Building|Linking", tree("cmake --build build"))
 
 
 def test_make(tmp_path, environment, scores):
     tree = Tree("make", tmp_path, environment)
+    with (tree.folder / "Makefile").open("a") as file:
+        file.write("CFLAGS += -DVERSION='\"1.0 beta\"'\n")
     assert_scores(tree("make -j8 run"), scores)
     assert "ptekiln" not in tree("make") and "gcc" not in tree("make")
 
@@ -110,13 +116,18 @@ def test_a_folder_of_sources(tmp_path, environment, scores):
     tree(generate)
     tree("./build.sh")
     assert_scores(tree(run), scores)
-    dates = {path.name: path.stat().st_mtime_ns for path in (tree.folder / "kws").iterdir()}
+    dates = {path.name: path.stat().st_mtime_ns for path in (tree.folder / "kws").glob("*.[ch]")}
     assert not any("incbin" in (tree.folder / "kws" / name).read_text() for name in dates)
 
     tree.rebuilt_after_an_edit("kws.py", generate)
     assert [name for name in dates if (tree.folder / "kws" / name).stat().st_mtime_ns != dates[name]] == ["kws_pte.c"]
     tree("./build.sh")
     assert_scores(tree(run), scores, edited=True)
+    tree(generate.replace("driver=1", "driver=0"))
+    assert {name for name in dates if not (tree.folder / "kws" / name).exists()} == {
+        "ethosu_driver.h",
+        "kiln_ethosu_driver.c",
+    }
 
 
 ZEPHYR_STAND_IN = """

@@ -150,6 +150,8 @@ def test_the_c_api(tree, built):
         ({"script": (".models : {", ".models : SUBALIGN(4) { LONG(0)")}, "cnn_pte at 0x70000004 is not aligned to 16"),
         ({"script": ("0x70000000", "0x90000000")}, r"\.models .* lies in no one region"),
         ({"script": ("*(.bss* COMMON)", "*(.bss COMMON)")}, r"\.bss\.kiln_arena is an orphan section"),
+        ({"script": ("__StackTop = .;", "__StackTop = 0x30100000;")}, "its stack begins at 0x30100000, in no region"),
+        ({"startup": ("ethosu_irq_handler(&npu);", "")}, "not wired: nothing calls ethosu_irq_handler"),
         ({"startup": ("[16 + NPU_IRQ]", "[16 + 55]")}, "is wired to IRQ 55, and the NPU's is 56"),
         ({"startup": ("= npu_interrupt", "= hard_fault")}, "not wired: nothing calls ethosu_irq_handler"),
     ],
@@ -189,6 +191,24 @@ def test_an_image_for_another_board(built, change, message):
 def test_files_that_are_no_firmware(tree, command, message):
     subprocess.run(command.split(), cwd=tree.folder, input=b"int main(void) { return 0; }", check=True)
     assert message in tree.refuse("elf=odd.elf").output
+
+
+def test_what_cannot_be_checked_is_said(tree, built):
+    optimized = Image.read(tree.link("lto", "main.c", DRIVER, "out/libcnn.a", "-flto"))
+    assert [reason.split(",")[0] for reason in check_image(optimized, BOARD, None)] == [
+        "orphan sections",
+        "the NPU's interrupt",
+    ]
+    with pytest.raises(KilnError, match=r"the map is not of .*lto\.elf"):
+        check_image(optimized, BOARD, LinkMap.read(built.artifact("map")))
+
+
+def test_it_overwrites_no_source_of_the_users_and_needs_a_cpu(tree, built):
+    tree.write("src/cnn.c", "mine")
+    assert "would overwrite your own src/cnn.c" in tree.refuse("model=cnn.py", "sources=cnn", "output=src").output
+    assert [path.read_text() for path in (tree.folder / "src").iterdir()] == ["mine"]
+    output = tree.refuse("model=cnn.py", "library=cnn", "cc=arm-none-eabi-gcc", "cflags=-O2").output
+    assert "would not compile for a Cortex-M" in output and "verdict" not in output
 
 
 def test_only_the_flags_of_the_cpu_and_the_abi_are_taken():

@@ -46,6 +46,16 @@ def test_a_baseline_names_what_grew(project, first):
     project.build("model=cnn.py", "baseline=base line.json", "max_growth=900%")
 
 
+def test_a_library_is_compared_by_the_models_own_parts(project, first):
+    output = project.refuse("model=cnn.py", "sources=cnn", "baseline=base line.json", "max_growth=5%").output
+    was = first.build["footprint"]["flash"]["program"]
+    assert f"flash grew from {was:,} B" in output
+    alone = project.build("model=cnn.py", "sources=cnn").build["footprint"]["flash"]["program"]
+    (project.folder / "summary.json").rename(project.folder / "alone.json")
+    project.build("model=cnn.py", "baseline=alone.json")
+    project.build("model=cnn.py", "sources=cnn", "run=1", f"max_flash={alone}")
+
+
 def test_a_summary_without_a_footprint_is_a_baseline_too(project, first):
     regions = {name: {"used": 2**30, "size": 2**30} for name in first.build["memory"]} | {
         "sram": {"used": 16, "size": 0}

@@ -169,5 +169,10 @@ def _check_addresses(board: Board, regions: Table) -> None:
     for lower, upper in itertools.pairwise(ordered):
         if upper.origin in lower:
             regions.refuse(upper.name, f"{lower.name} ends at {lower.end:#x}, inside {upper.name}")
+    for first, second in itertools.combinations(board.regions, 2):
+        if (alias := first.origin ^ board.secure_bit) < second.end and second.origin < alias + first.size:
+            regions.refuse(
+                second.name, f"{second.name} overlaps {first.name}, which secure_bit also puts at {alias:#x}"
+            )
     if ordered[-1].end > _ADDRESS_SPACE:
         regions.refuse(ordered[-1].name, f"{ordered[-1].name} ends past 4 GiB")

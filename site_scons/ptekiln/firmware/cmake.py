@@ -92,7 +92,7 @@ class Build:
             self.folder.mkdir(parents=True, exist_ok=True)
             unused = _UNUSED_VARIABLES.findall(self._call([*configure, *definitions]))
             self.unused_options = [name for names in unused for name in names.split() if name in self.options]
-        state = {"key": key, "contents": contents}
+        state = {"key": key, "contents": contents, "modules": self._toolchain_modules(program)}
         files.write_json(self.folder / _STATE, state)
         log.info("compiling")
         output = self._call([program, "--verbose", "--", *targets])
@@ -119,10 +119,22 @@ class Build:
             return bool(
                 state["key"] == key
                 and (self.folder / "build.ninja").is_file()
+                and all(fingerprint(name) == content for name, content in state["modules"].items())
                 and all(path.stat().st_mtime_ns > self._last_written() for path in changed)
                 and (not self.is_sealed or state["seal"] == self._seal())
             )
         return False
+
+    def _toolchain_modules(self, program: Path) -> dict[str, str]:
+        """Those that the toolchain file may have included. Ours are sealed, and watched."""
+        if self.is_sealed or not self.toolchain:
+            return {}
+        inputs = (
+            line.strip().removeprefix("| ") for line in self._call([program, "-t", "query", "build.ninja"]).splitlines()
+        )
+        paths = (self.folder / name for name in inputs if name.endswith(".cmake"))
+        ours = (self.folder, Path(cmake.CMAKE_BIN_DIR).parent)
+        return {str(path): fingerprint(str(path)) for path in paths if not any(map(path.is_relative_to, ours))}
 
     def _last_written(self) -> int:
         return max(path.stat().st_mtime_ns for path in self.folder.glob(".*"))  # Ninja's logs, and our state

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ptekiln import files
-from ptekiln.errors import KilnError, choose
+from ptekiln.errors import KilnError
 from ptekiln.firmware import image_files
 from ptekiln.firmware.board import Board
 from ptekiln.firmware.image import Image, Span
-from ptekiln.firmware.interrupt_check import interrupt_problem
+from ptekiln.firmware.interrupt_check import can_follow_calls, interrupt_problem
 from ptekiln.firmware.link_map import LinkMap
 from ptekiln.firmware.processor import processor_problems, require_arm
 from ptekiln.firmware.streams import Stream, find_streams
@@ -58,10 +58,10 @@ def check_image(image: Image, board: Board, link_map: LinkMap | None, scratch: S
     unchecked = [] if link_map else ["orphan sections, for want of the linker's map: give map="]
     if streams and not pools:
         unchecked.append("the NPU's scratch, which is no model library's own: name its symbol with scratch=")
-    if streams and not image.functions:
-        unchecked.append("the NPU's interrupt, because the image is stripped")
-    elif streams or "ethosu_invoke_v3" in image.functions:
+    if (streams or "ethosu_invoke_v3" in image.functions) and can_follow_calls(image):
         problems += filter(None, [interrupt_problem(image, board)])
+    elif streams:
+        unchecked.append("the NPU's interrupt, because the driver has no symbols left, as after strip or LTO")
     if problems:
         lines = (line for problem in problems for line in problem.splitlines())
         raise KilnError(f"{image.name} cannot work on {board.name}:", *lines)
@@ -69,7 +69,11 @@ def check_image(image: Image, board: Board, link_map: LinkMap | None, scratch: S
 
 
 def _section_problems(image: Image, board: Board, link_map: LinkMap | None) -> Iterator[str]:
+    if (table := image.vector_table) is not None and not board.region_of((top := image.word_at(table)) - 1):
+        yield f"its stack begins at {top:#010x}, in no region of the board\n  correct the vector table's first word"
     for name, section in image.sections.items():
+        if link_map and link_map.span(name) != (section.start, section.size):
+            raise KilnError(f"the map is not of {image.name}: they disagree on {name}", "give the map of the same link")
         if link_map and link_map.is_orphan(name):
             yield (
                 f"{name} is an orphan section: the linker script does not place it, and the linker chose "
@@ -98,12 +102,17 @@ def _program_problems(image: Image, board: Board, streams: Sequence[Stream]) -> 
 def _scratch_buffers(image: Image, named: Sequence[str]) -> dict[str, Span]:
     owners = ["kiln", *(name.removesuffix("_pte") for name in image.objects if name.endswith("_pte"))]
     ours = (f"{owner}_{pool}" for owner in owners for pool in ("scratch", "fast_scratch"))
+    found = {name: image.objects[name] for name in ours if name in image.objects}
     for name in named:
-        if name not in image.objects:
+        # A static variable in a function has a number after its name, and one in C++ a mangled name.
+        spelling = re.compile(rf"{re.escape(name)}(\.\d+)?|_Z\w*{len(name)}{re.escape(name)}E?")
+        if not (matches := {symbol: span for symbol, span in image.objects.items() if spelling.fullmatch(symbol)}):
             alike = [symbol for symbol in image.objects if re.search("scratch|arena|pool|buf", symbol, re.IGNORECASE)]
-            nearest = choose(f"scratch: variable in {image.name}:", name, alike or list(image.objects)[:10])
-            raise KilnError(f"scratch: {image.name} spells that variable {nearest}")
-    return {name: image.objects[name] for name in (*ours, *named) if name in image.objects}
+            raise KilnError(
+                f"scratch: {image.name} has no variable '{name}'", f"it has: {', '.join(alike[:10]) or 'none like it'}"
+            )
+        found |= matches
+    return found
 
 
 def _scratch_problems(pools: dict[str, Span], board: Board, streams: Sequence[Stream]) -> Iterator[str]:

@@ -47,6 +47,7 @@ class Image:
     functions: dict[str, Span]
     addresses: dict[str, int]  # of all symbols, the linker script's among them
     sections: dict[str, Section]  # those that take memory
+    exported: frozenset[str]  # the symbols that are not local
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -61,7 +62,8 @@ class Image:
                     for kind, mask in (("STT_OBJECT", ~0), ("STT_FUNC", ~1))
                 )
                 addresses = {symbol.name: symbol["st_value"] for symbol in symbols}
-                return cls(short_path(path), _header(elf), objects, functions, addresses, _sections(elf))
+                exported = frozenset(s.name for s in symbols if s["st_info"]["bind"] != "STB_LOCAL")
+                return cls(short_path(path), _header(elf), objects, functions, addresses, _sections(elf), exported)
         except ELFError as error:
             raise KilnError(f"{short_path(path)} is not a whole ELF file: {error}") from None
 

@@ -2,7 +2,6 @@
 
 import functools
 import struct
-from collections import Counter
 
 import capstone
 
@@ -42,17 +41,19 @@ class _Calls:
         return [(line[2], line[3]) for line in self._decoder.disasm_lite(self._image.bytes_at(*span), span.start)]
 
 
+def can_follow_calls(image: Image) -> bool:
+    """Not in a stripped image, nor where link-time optimization has dissolved the driver's functions."""
+    return bool(image.exported & {_HANDLER, "ethosu_init", "ethosu_invoke_v3", "ethosu_invoke_async"})
+
+
 def interrupt_problem(image: Image, board: Board) -> str | None:
     if (table := image.vector_table) is None:
         return "it has no vector table that leads to its entry point\n  KEEP the table's section in the linker script"
     vectors = [image.word_at(table + 4 * index) & ~1 for index in range(_SYSTEM_VECTORS + board.npu_irq + 1)]
     starts = {span.start: name for name, span in image.functions.items()}
-    vector, default = vectors[-1], Counter(filter(None, vectors[2:])).most_common(1)
-    advice = f"\n  have the handler of IRQ {board.npu_irq} call {_HANDLER}"
-
-    if _HANDLER not in image.functions:  # either nothing calls it, or it was inlined
-        is_own = vector in starts and default and vector != default[0][0]
-        return None if is_own else f"the NPU's interrupt is not wired: nothing calls {_HANDLER}{advice}"
+    vector, advice = vectors[-1], f"\n  have the handler of IRQ {board.npu_irq} call {_HANDLER}"
+    if _HANDLER not in image.functions:
+        return f"the NPU's interrupt is not wired: nothing calls {_HANDLER}{advice}"
     calls, goal = _Calls(image), image.functions[_HANDLER].start
     if calls.reaches(vector, goal):
         return None

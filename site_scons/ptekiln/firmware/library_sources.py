@@ -39,7 +39,7 @@ def generate_interface(
     for path, text in zip(sources, _render(interface, rows=None), strict=True):
         files.write(path, text)
     for copy, original in zip(copies, originals, strict=True):
-        files.write(copy, original.read_bytes())
+        files.write(copy, _marked(original) if copy.suffix == ".h" else original.read_bytes())
     return f"{sources[0].name}; {_describe(interface)}"
 
 
@@ -51,12 +51,16 @@ def generate_folder(
     rows = (",".join(map(str, data[at : at + _BYTES_IN_A_ROW])) for at in range(0, len(data), _BYTES_IN_A_ROW))
     names = (interface["prefix"] + suffix for suffix in _SUFFIXES)
     texts = dict(zip(names, _render(interface, rows), strict=True))
-    texts |= {path.name: files.read_text(path) for path in (*interface["kernel_sources"], *public)}
-    texts |= {f"kiln_{path.name}": files.read_text(path) for path in runtime}
+    texts |= {path.name: _marked(path) for path in (*interface["kernel_sources"], *public)}
+    texts |= {f"kiln_{path.name}": _marked(path) for path in runtime}
     for name, text in texts.items():
         files.write(folder / name, _OUR_INCLUDE.sub(r"\1kiln_", text))
     files.write_json(listing, {name: files.digest(folder / name) for name in sorted(texts)})
     return f"{count(len(texts), 'file')}; {_describe(interface)}"
+
+
+def _marked(source: Path) -> str:
+    return f"/* {files.GENERATED}, as a copy; do not edit. */\n{files.read_text(source)}"
 
 
 def _render(interface: Interface, rows: object) -> list[str]:

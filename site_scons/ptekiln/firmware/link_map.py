@@ -28,6 +28,10 @@ class LinkMap:
         pieces = re.split(r"^(\S+)", body, flags=re.MULTILINE)
         return cls(head, dict(zip(pieces[1::2], pieces[2::2], strict=True)))
 
+    def span(self, section: str) -> tuple[int, int] | None:
+        match = re.match(r"\s+(0x[0-9a-f]+) +(0x[0-9a-f]+)", self.sections.get(section, ""))
+        return (int(match[1], 16), int(match[2], 16)) if match else None
+
     def is_orphan(self, section: str) -> bool:
         """The linker placed it by guessing: it has contents, and no line of the script asked for them."""
         text = self.sections.get(section, "")
@@ -38,8 +42,8 @@ class LinkMap:
         origins = sorted((int(origin, 16), name) for name, origin, _ in _REGION.findall(self.head))
         sizes: dict[str, Counter[str]] = {name: Counter() for _, name in origins}
         for section, text in self.sections.items():
-            start = re.match(r"\s+(0x[0-9a-f]+)", text)
-            below = [name for origin, name in origins if start and origin <= int(start[1], 16)]
+            span = self.span(section)
+            below = [name for origin, name in origins if span and origin <= span[0]]
             if below and not section.startswith((".debug", ".comment", ".ARM.attributes")):
                 for size, file in _INPUT.findall(text):
                     sizes[below[-1]][re.split(r"[/(]", file.strip())[-1].rstrip(")")] += int(size, 16)
