@@ -41,6 +41,7 @@ class Action:
     always: bool
     ask: Callable[[], str | None] | None  # another build tool, which may know of a reason that the record does not
     outcome: Literal["ran", "cached"] | None = field(default=None, init=False)
+    has_failed: bool = field(default=False, init=False)
     seconds: float = field(default=0.0, init=False)
 
     @property
@@ -80,6 +81,7 @@ class Action:
         except Interrupted:
             return SCons.Errors.BuildError(errstr="Build interrupted.")
         except (KilnError, OSError) as error:
+            self.has_failed = True
             line.finish("failed")
             console.error(error)
             return SCons.Errors.BuildError(errstr=f"{self.label} failed. Its log: {files.short_path(self.log)}")

@@ -18,10 +18,9 @@ from ptekiln.rules.action import is_building
 from ptekiln.rules.requests import ImageRequest, Keywords, Request, Values, image_request, model_requests, split, typed
 from ptekiln.rules.scheduler import keep_cluster_busy
 from ptekiln.rules.signatures import keep_signatures_in
-from ptekiln.rules.stage import actions_behind
 from ptekiln.rules.summary import wants_report
 from ptekiln.rules.tune_requests import configs_request, with_searches
-from ptekiln.rules.variables import VARIABLES, help_text, read_variables
+from ptekiln.rules.variables import VARIABLES, WATCHERS_LISTING, help_text, read_variables
 from ptekiln.rules.workspace import claim
 
 _FOLDERS = ("calibration", "configs", "depends", "input", "model_input")  # the variables that may name one
@@ -59,6 +58,8 @@ def command_line() -> Iterator[CommandLine]:
         yield options
         if watching:
             _watch(values, options.summary)
+        if listing := os.environ.pop(WATCHERS_LISTING, None):
+            _tell_watcher(Path(listing))
         if "depfile" in values and is_building():
             _write_depfile(values)
         if is_building() or (SCons.Script.GetOption("clean") and build_dir.is_dir()):
@@ -94,7 +95,13 @@ def _stop_worker() -> None:
 def _watch(values: Values, summary: Path | None) -> None:
     from ptekiln.rules.watch import watch
 
-    watch(actions_behind(SCons.Script.DEFAULT_TARGETS), _folders(values), [f"run={values['run']}"], summary)
+    watch(_folders(values), [f"run={values['run']}"], summary)
+
+
+def _tell_watcher(listing: Path) -> None:
+    from ptekiln.rules.watch import list_inputs
+
+    list_inputs(listing)
 
 
 def _write_depfile(values: Values) -> None:

@@ -1,6 +1,6 @@
 """`env.Configs`: a library and a benchmark from each JSON file in a folder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,12 +21,14 @@ from ptekiln.rules.stage import graph
 from ptekiln.rules.workspace import require_folder
 from ptekiln.units import count
 
+RESULTS = "results.csv"
+
 
 @dataclass(frozen=True)
 class Configurations(Nodes):
     builds: Mapping[str, Configured]  # by name
     folder: Path
-    _refused: Sequence[Path]
+    _refused: Mapping[Path, KilnError]
     _failure: list[File]
 
     def main_files(self) -> list[File]:
@@ -56,8 +58,9 @@ def declare_configs(
         except KilnError as error:
             bad[configuration.path] = error
 
-    if not output:
-        graph().Clean([node for build in builds.values() for node in build._last], root.Dir("configs"))
+    if not output and SCons.Script.GetOption("clean"):  # by name: with build_dir=. the folder may be the user's
+        for build in builds.values():
+            graph().Clean(build._last, [root.File(str(path)) for path in (*build._products(), folder / RESULTS)])
     failure = []
     if bad:
         message = "\nerror: ".join(str(bad[path]) for path in sorted(bad))
@@ -65,7 +68,7 @@ def declare_configs(
             raise KilnError(message + "\n-k builds the other configurations all the same" * bool(builds))
         node = root.File(arguments.variant("bad-configurations", [place]))
         failure = _failing(node, message, f"{count(len(bad), 'bad configuration')} in {short_path(place)}")
-    return Configurations(builds, folder, sorted(bad), failure)
+    return Configurations(builds, folder, dict(sorted(bad.items())), failure)
 
 
 def _failing(node: File, message: str, summary: str) -> list[File]:

@@ -47,6 +47,9 @@ class Configured(Nodes):
     def main_files(self) -> list[File]:
         return [*self._last, *(self._parts.run or ())]
 
+    def _products(self) -> list[Path]:
+        return [self.folder / name for name in self._last[0].attributes.ptekiln_action.arguments["names"]]
+
 
 def require_known(defaults: Mapping[str, object]) -> None:
     known = {name for declare in BUILDERS for name in declare.__kwdefaults__ or ()} - {"name", "compile"}
@@ -147,10 +150,10 @@ def _copies(parts: Parts, file: Path, folder: Path) -> list[File]:
         workspace,
         "OUTPUT",
         f"{program._subject} {name}",
-        "tuning.products:copy_products",
+        "export:copy_products",
         inputs={"artifacts": list(artifacts.values())},
         also_reads=[*sources, graph().fs.File(str(file))],  # so that watch=1 and depfile= know of the file
-        settings={"names": (*artifacts, f"{name}_pte.c"), "folder": folder},
+        settings={"names": (*artifacts, f"{name}_pte.c"), "bundle": f"{name}.bpte", "folder": folder},
         untracked={"array": Path(sources.folder.abspath, f"{name}_pte.c")},
         outputs={"discovered": record},
     )

@@ -28,6 +28,10 @@ def declare_output(env: Any, build: Build, *, output: PathLike) -> list[File]:
     )
 
 
+def scripts_name(program: Program) -> str:
+    return f"{program.model.name}_arm{'_delegate' * program._lowered.delegate}_{program.target}"
+
+
 def _under_own_names(record: ModelLibrary | ModelSources, folder: Path) -> list[File]:
     program, is_library = record.program, isinstance(record, ModelLibrary)
     workspace, main = program.model._workspace, record.main_files()
@@ -49,7 +53,7 @@ def _under_own_names(record: ModelLibrary | ModelSources, folder: Path) -> list[
 
 def _under_scripts_names(program: Program, firmware: Firmware | None, folder: Path) -> list[File]:
     workspace = program.model._workspace
-    stem = f"{program.model.name}_arm{'_delegate' * program._lowered.delegate}_{program.target}"
+    stem = scripts_name(program)
     linked = [firmware.header, firmware.elf, firmware.map] if firmware and firmware._board else []
     tosa = program._lowered.tosa
     record = workspace.root.Dir("output").Dir(arguments.variant(stem, [folder])).File("copies.json")

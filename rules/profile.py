@@ -15,6 +15,7 @@ from ptekiln.rules.arguments import PathLike
 from ptekiln.rules.builds import Build, Parts, parts_of
 from ptekiln.rules.lowering import declare_recorded_lowering
 from ptekiln.rules.nodes import Nodes
+from ptekiln.rules.output import scripts_name
 from ptekiln.rules.program import Program
 from ptekiln.rules.stage import graph, stage
 
@@ -125,16 +126,18 @@ def _with_events(profile: Profile, program: Program, console: File, instructions
 
 
 def _copy_out(profile: Profile, program: Program, folder: Path) -> File:
-    stem = f"{program.model.name}_arm{'_delegate' * program._lowered.delegate}_{program.target}_profile"
+    stem = f"{scripts_name(program)}_profile"
     artifacts = list(filter(None, [profile.etrecord, profile.etdump, profile.debug_buffer, profile.csv, profile.trace]))
+    # configs= may be given this folder, and takes any .json file for a configuration.
+    names = tuple(stem + Path(node.name).suffix.replace(".json", ".trace") for node in artifacts)
     workspace = program.model._workspace
     (copies,) = stage(
         workspace,
         "OUTPUT",
         f"{program._subject} profile",
-        "export:copy_out",
+        "export:copy_as",
         inputs={"artifacts": artifacts},
-        settings={"folder": folder, "stem": stem, "tosa": None},
+        settings={"folder": folder, "names": names},
         outputs={"discovered": workspace.root.Dir("output").Dir(arguments.variant(stem, [folder])).File("copies.json")},
     )
     graph().Requires(copies, program._gates)

@@ -75,7 +75,7 @@ class ImageRequest:
 
 
 def model_requests(values: Values, build_dir: Path) -> list[Request]:
-    if values.keys() & {"etdump_values", "etdump_buffer", "etdump_log"}:
+    if asked_for(values, ("etdump_values", "etdump_buffer", "etdump_log")):
         values = {"etdump": "1", **values}
     if arguments.boolean("perf_overlay", values.get("perf_overlay", "0")):
         values = {"profile": "1", **values}  # so that an FVP keeps its counters
@@ -149,6 +149,12 @@ def run_keywords(values: Values, builds: int) -> Keywords | None:
         raise KilnError("expected_output is compared with a run's outputs", "add run=1")
     warn_of_idle(values, ("input", "outputs", "remote"), "without run=1")
     return None
+
+
+def asked_for(values: Values, variables: Sequence[str]) -> list[str]:
+    """Those that are not switched off. A variable stands for its family too, as etdump does for etdump_log."""
+    given = (name for name, value in values.items() if value.lower() not in ("0", "no", "false", "off"))
+    return [name for name in given if name in variables or name.partition("_")[0] in variables]
 
 
 def warn_of_idle(values: Values, variables: Sequence[str], because: str) -> None:

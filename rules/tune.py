@@ -56,6 +56,8 @@ def declare_search(
     tune: str = GOALS[0],
     vary: str | Sequence[str] = (),
     max_sram: int | str | None = None,
+    max_ram: int | str | None = None,
+    with_runner: bool = True,
     max_latency: str | None = None,
     max_cycles: int | str | None = None,
     board: PathLike | None = None,
@@ -63,14 +65,17 @@ def declare_search(
     output: PathLike | None = None,
 ) -> Search:
     from ptekiln.rules.tune_space import declare_trials, variants_of  # a plain build should not pay for these
+    from ptekiln.tuning.sram import runners_ram
 
-    goal, limits = choose("tune", tune, GOALS), parse_limits(max_sram, max_latency, max_cycles)
+    goal, limits = choose("tune", tune, GOALS), parse_limits(max_sram, max_latency, max_cycles, max_ram)
     wanted = {choose("vary", str(item), VARIABLE) for item in arguments.listed(vary)}
     varied, given = [item for item in VARIABLE if item in wanted], _tunable(programs)
     first, model = given[0], given[0].model
     hardware, board_file, board_choices = board_for(board, first)
     if not (hardware and board_file):
         raise KilnError("tune needs a board, whose memory bounds the search, and the host has none", "leave it out")
+    if limits.ram is not None and with_runner:
+        limits = replace(limits, ram=limits.ram - runners_ram(hardware))
     board_key = Path(board_file.abspath) if board_choices else hardware.name
 
     variants, variant_programs = zip(

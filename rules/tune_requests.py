@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ptekiln.errors import KilnError
+from ptekiln.firmware.board import HOST
 from ptekiln.rules.configs_build import BUILDERS
-from ptekiln.rules.requests import Keywords, Request, Values, keywords, run_keywords, split, typed
+from ptekiln.rules.requests import Keywords, Request, Values, asked_for, keywords, run_keywords, split, typed
 from ptekiln.rules.run import declare_run
 from ptekiln.rules.tune import declare_search
 
@@ -22,7 +23,7 @@ _OF_ONE_PROGRAM = (
     "visualize",
     "perf_overlay",
 )
-_AFTER_A_SEARCH = ("run", "bundleio", "fallback", "pte_placement", "max_flash", "max_ram", "baseline", *_OF_ONE_PROGRAM)
+_AFTER_A_SEARCH = ("run", "bundleio", "fallback", "pte_placement", "max_flash", "baseline", *_OF_ONE_PROGRAM)
 _NOT_FOR_CONFIGS = ("tune", "compile", *_ONLY_FOR_TUNE, *_OF_ONE_PROGRAM)
 
 
@@ -35,13 +36,14 @@ def with_searches(values: Values, requests: Sequence[Request], output: Path | No
     has_deadline = "max_latency" in values or "max_cycles" in values
     by_model = [list(group) for _, group in itertools.groupby(requests, lambda request: request.model["model"])]
     groups = by_model if has_deadline else [[request] for request in requests]
-    if (wanted := _asked_for(values, _AFTER_A_SEARCH)) and (len(groups[0]) > 1 or "vary" in values):
+    if (wanted := asked_for(values, _AFTER_A_SEARCH)) and (len(groups[0]) > 1 or "vary" in values):
         kind = "with vary=" if "vary" in values else "among targets"
         raise KilnError(
             f"a search {kind} ends at a configuration, so it cannot take {wanted[0]}=",
-            "leave that out, and give it when you build the result",
+            f"{'give run=0' if wanted[0] == 'run' else 'leave that out'} here; configs= takes the result further",
         )
     tune = keywords(values, declare_search) | {"vary": split(values.get("vary", "")), "output": output}
+    tune["with_runner"] = not values.keys() & {"library", "sources"}
     return [
         replace(
             first,
@@ -54,10 +56,12 @@ def with_searches(values: Values, requests: Sequence[Request], output: Path | No
 
 def configs_request(values: Values, build_dir: Path, output: Path | None) -> Keywords:
     """The other variables are defaults for what a file leaves out."""
-    if others := [*["model"] * ("model" in values), *_asked_for(values, _NOT_FOR_CONFIGS)]:
+    if others := [*["model"] * ("model" in values), *asked_for(values, _NOT_FOR_CONFIGS)]:
         raise KilnError(f"configs= builds what its files describe, so it cannot take {others[0]}=", "leave one out")
     if len(split(values.get("target", ""))) > 1:
         raise KilnError("with configs=, target is the default for files that name none", "give one target")
+    if HOST in (values.get("executor", "").lower(), values.get("board", "").lower()):
+        raise KilnError("configs= builds libraries and benchmarks for a board", "for the host, build with model=")
     run = run_keywords(values, builds=2)
     defaults = {"executor": values["executor"]} if "executor" in values else {}
     given = (keywords(values, declare) for declare in BUILDERS if declare is not declare_run)
@@ -68,9 +72,3 @@ def configs_request(values: Values, build_dir: Path, output: Path | None) -> Key
         "defaults": {**defaults, **{name: value for one in given for name, value in one.items()}, **(run or {})}
         | {"build_dir": build_dir},
     }
-
-
-def _asked_for(values: Values, variables: Sequence[str]) -> list[str]:
-    """Those that are not switched off. A variable stands for its family too, as etdump does for etdump_log."""
-    given = (name for name, value in values.items() if value.lower() not in ("0", "no", "false", "off"))
-    return [name for name in given if name in variables or name.partition("_")[0] in variables]

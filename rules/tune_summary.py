@@ -7,8 +7,10 @@ from typing import Any, TypeAlias
 from ptekiln import files
 from ptekiln.rules.action import action_of, is_finished
 from ptekiln.rules.builds import Parts
-from ptekiln.rules.configs import Configurations
+from ptekiln.rules.configs import RESULTS, Configurations
+from ptekiln.rules.configs_build import Configured
 from ptekiln.rules.description import shown
+from ptekiln.rules.stage import actions_behind
 from ptekiln.rules.tune import Search
 
 Sweep: TypeAlias = Search | Configurations
@@ -34,7 +36,7 @@ def conclude(sweeps: Sequence[Sweep], builds: Sequence[dict[str, Any]]) -> tuple
     tables, remaining = [], iter(builds)
     for sweep in sweeps:
         if isinstance(sweep, Configurations):
-            rows, path = _rows(sweep, remaining), sweep.folder / "results.csv"
+            rows, path = _rows(sweep, remaining), sweep.folder / RESULTS
             files.write(path, results.as_csv(rows))
             keys.setdefault("configurations", []).extend(rows)
             tables.append(f"{results.describe(rows)}\nthe products are in {shown(sweep.folder)}, with {path.name}")
@@ -58,8 +60,14 @@ def _describe_search(search: Search) -> dict[str, Any] | None:
 def _rows(folder: Configurations, builds: Iterator[dict[str, Any]]) -> list[dict[str, Any]]:
     from ptekiln.tuning import results
 
+    def state_of(build: Configured) -> str:
+        if all(map(is_finished, build._last)):
+            return results.BUILT
+        failed = (f"{action.label} failed" for action in actions_behind(build._last) if action.has_failed)
+        return next(failed, results.UNREACHED)
+
     rows = [
-        results.row_of(next(builds), build._parts.program._keywords["quantize"], all(map(is_finished, build._last)))
+        results.row_of(next(builds), build._parts.program._keywords["quantize"], state_of(build))
         for build in folder.builds.values()
     ]
-    return [*rows, *({"name": path.name, "verdict": results.REFUSED} for path in folder._refused)]
+    return [*rows, *(results.refused_row(path.name, str(error)) for path, error in folder._refused.items())]

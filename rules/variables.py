@@ -17,6 +17,8 @@ from ptekiln.rules.run import EXECUTORS, EXPECTED_WITHIN, IGNORED, PRINTED_ELEME
 from ptekiln.run_sh import export_script_variables
 from ptekiln.target import ARM_CONFIG, DEFAULT_TARGET, HOST_TARGETS, TARGETS
 
+WATCHERS_LISTING = "_PTEKILN_WATCHED"  # in the environment of the builds that watch=1 starts
+
 
 class Variable(NamedTuple):
     default: str

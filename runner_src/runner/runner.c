@@ -153,9 +153,12 @@ static bool load(session *s) {
         return false;
     }
     config.program_size = s->request.program_size ? s->request.program_size : config.program_size;
+    if (!kiln_require(&s->method, kiln_bundle_open(&s->bundle, &config), "the bundle is damaged or cut short")) {
+        return false;
+    }
+    KILN_IF_TRACED(kiln_trace_identify(config.program, config.program_size, s->request.program_size != 0));
     KILN_IF_TRACED(kiln_trace_begin_load());
-    return kiln_require(&s->method, kiln_bundle_open(&s->bundle, &config), "the bundle is damaged or cut short") &&
-           kiln_load(&s->method, &config);
+    return kiln_load(&s->method, &config);
 }
 
 /* Returns where its inputs begin, or null if there is no request. */

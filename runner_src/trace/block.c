@@ -23,6 +23,7 @@ typedef struct {
     uint32_t value_bytes;
     uint32_t lost;        /* events and values */
     uint32_t size_needed; /* to lose none */
+    uint32_t program;     /* its checksum, or 0 */
 } header;
 
 typedef struct {
@@ -39,7 +40,27 @@ static struct {
     size_t values_used, values_needed;
 } block;
 
-static uint32_t blocks_printed;
+static uint32_t blocks_printed, program_checksum;
+
+static void add_to(checksum *adler, const uint8_t *bytes, size_t size) {
+    for (const uint8_t *end = bytes + size; bytes < end; ++bytes) {
+        adler->sum = (adler->sum + *bytes) % ADLER_MODULUS;
+        adler->sum_of_sums = (adler->sum_of_sums + adler->sum) % ADLER_MODULUS;
+    }
+    adler->size += (uint32_t)size;
+}
+
+static uint32_t value_of(const checksum *adler) {
+    return adler->sum_of_sums << 16 | adler->sum;
+}
+
+void kiln_trace_identify(const uint8_t *program, size_t size, bool loader_gave_size) {
+    if (loader_gave_size || !kiln_trace_settings.program_is_placed) {
+        checksum adler = {.sum = 1};
+        add_to(&adler, program, size);
+        program_checksum = value_of(&adler);
+    }
+}
 
 static size_t event_room(void) {
     const kiln_trace_config *config = &kiln_trace_settings;
@@ -103,11 +124,8 @@ static void print_bytes(checksum *printed, const void *data, size_t size) {
         kiln_print("I etdump %u @%u ", blocks_printed, printed->size);
         kiln_print_base64(bytes, length);
         kiln_print(";\n");
-        for (const uint8_t *end = bytes + length; bytes < end; ++bytes) {
-            printed->sum = (printed->sum + *bytes) % ADLER_MODULUS;
-            printed->sum_of_sums = (printed->sum_of_sums + printed->sum) % ADLER_MODULUS;
-        }
-        printed->size += (uint32_t)length;
+        add_to(printed, bytes, length);
+        bytes += length;
         size -= length;
     }
 }
@@ -116,6 +134,7 @@ void kiln_block_end(kiln_block_format format, const void *events, size_t size) {
     block.is_open = false;
     const size_t planned = kiln_trace_settings.event_room;
     block.header.format = format;
+    block.header.program = program_checksum;
     block.header.event_bytes = (uint32_t)size;
     block.header.size_needed =
         (uint32_t)((block.events_needed > planned ? block.events_needed : planned) + block.values_needed);
@@ -124,7 +143,7 @@ void kiln_block_end(kiln_block_format format, const void *events, size_t size) {
     print_bytes(&printed, &block.header, sizeof block.header);
     print_bytes(&printed, events, size);
     print_bytes(&printed, values(), block.header.value_bytes);
-    kiln_print("I etdump %u end %u %x;\n", blocks_printed++, printed.size, printed.sum_of_sums << 16 | printed.sum);
+    kiln_print("I etdump %u end %u %x;\n", blocks_printed++, printed.size, value_of(&printed));
 }
 
 void kiln_trace_finish(void) {

@@ -13,6 +13,7 @@ typedef struct {
     size_t size;              /* of the rest */
     size_t event_room;        /* which values leave alone */
     const char *const *names; /* values are kept if their name starts with one of these; ends with null */
+    bool program_is_placed;
 } kiln_trace_config;
 
 extern const kiln_trace_config kiln_trace_settings;

@@ -10,6 +10,8 @@
 
 #define KILN_NOT_BUNDLED (-1)
 
+/* Each block gets the program's checksum, if its size is known and not just bounded. */
+void kiln_trace_identify(const uint8_t *program, size_t size, bool loader_gave_size);
 void kiln_trace_begin_load(void);
 /* Copying values takes time, so a benchmark goes without them. */
 void kiln_trace_begin_run(int32_t bundled_index, bool with_values);

@@ -12,6 +12,7 @@ from ptekiln.firmware.footprint import program_footprint, read_footprint
 from ptekiln.firmware.layout import Layout
 from ptekiln.program import estimates
 from ptekiln.program.needs import Needs
+from ptekiln.table import title_of
 from ptekiln.units import MIB, format_size
 
 _TITLES = {"flash": "flash", "ram": "RAM", "cycles": "NPU cycles (Vela's estimate)"}
@@ -52,7 +53,7 @@ def check_budget(
     if baseline:
         problems += _growth(*_comparable(_find_build(baseline, identity), build, baseline), limits.growth, baseline)
     if problems:
-        raise KilnError(f"{identity['model']} on {identity['target']} is over its budget", *problems)
+        raise KilnError(f"{title_of(identity)} is over its budget", *problems)
     files.write_json(result, totals)
     return ", ".join(f"{_TITLES[name].partition(' (')[0]} {_shown(name, value)}" for name, value in totals.items())
 
@@ -130,13 +131,13 @@ def _find_build(baseline: Path, identity: Mapping[str, str]) -> Mapping[str, Any
         if saved["format"] != _SUMMARY_FORMAT:
             raise KilnError(f"{name} has format {saved['format']}, and this version reads format {_SUMMARY_FORMAT}")
         found = [build for build in saved["builds"] if all(build.get(key) == identity[key] for key in identity)]
-        others = ", ".join(f"{build['model']} on {build['target']}" for build in saved["builds"][:5])
+        others = ", ".join(map(title_of, saved["builds"][:5]))
         has_figures = found and (_totals(found[0]) or found[0].get("memory"))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         detail = f": {error}" if isinstance(error, json.JSONDecodeError) else ""
         raise KilnError(f"the baseline {name} is no summary of a build{detail}", advice) from None
     if not has_figures:
-        what = f"{identity['model']} on {identity['target']}"
-        raise KilnError(f"the baseline {name} has no figures for {what}", f"it has: {others or 'nothing'}", advice)
+        what = f"the baseline {name} has no figures for {title_of(identity)}"
+        raise KilnError(what, f"it has: {others or 'nothing'}", advice)
     build: Mapping[str, Any] = found[0]
     return build

@@ -13,18 +13,28 @@ _LISTING = ".ptekiln"
 
 
 def copy_out(*, artifacts: Sequence[Path], tosa: Path | None, folder: Path, stem: str, discovered: Path) -> str:
-    """Under the names that ExecuTorch's scripts give.
-
-    The copies count as discovered, so one that is edited or deleted is made again, and `-c` leaves them alone.
-    """
+    """Under the names that ExecuTorch's scripts give."""
     sources = {f"{stem}{path.suffix}": path for path in artifacts}
     partitions = sorted(tosa.glob("*.tosa")) if tosa else []
     sources |= {f"{stem}.tosa" if len(partitions) == 1 else f"{stem}_{path.name}": path for path in partitions}
-    for name, source in sources.items():
+    copy_as(artifacts=list(sources.values()), names=list(sources), folder=folder, discovered=discovered)
+    return f"{count(len(sources), 'file')} as {files.short_path(folder / stem)}.*"
+
+
+def copy_products(
+    *, artifacts: Sequence[Path], array: Path, names: Sequence[str], bundle: str, folder: Path, discovered: Path
+) -> str:
+    """The folder is one configuration's own, so a `bundle` that it no longer asks for goes."""
+    (folder / bundle).unlink(missing_ok=True)
+    return copy_as(artifacts=[*artifacts, array], names=names, folder=folder, discovered=discovered)
+
+
+def copy_as(*, artifacts: Sequence[Path], names: Sequence[str], folder: Path, discovered: Path) -> str:
+    """The copies count as discovered, so one that is edited or deleted is made again, and `-c` leaves them alone."""
+    for source, name in zip(artifacts, names, strict=True):
         files.write(folder / name, source.read_bytes())
         shutil.copymode(source, folder / name)
-    files.write_json(discovered, {str(folder / name): fingerprint(str(folder / name)) for name in sources})
-    return f"{count(len(sources), 'file')} as {files.short_path(folder / stem)}.*"
+    return _note_copies(folder, names, discovered)
 
 
 def publish(*, artifacts: Sequence[Path], sources: Path | None, folder: Path, name: str, discovered: Path) -> str:
@@ -43,8 +53,12 @@ def publish(*, artifacts: Sequence[Path], sources: Path | None, folder: Path, na
     for stale in earlier.difference(*map(_listed, folder.glob(f".*{_LISTING}"))):  # such as our driver
         if _is_generated(folder / stale):
             (folder / stale).unlink()
-    files.write_json(discovered, {str(folder / path.name): fingerprint(str(folder / path.name)) for path in paths})
-    return f"{count(len(paths), 'file')} in {files.short_path(folder)}"
+    return _note_copies(folder, [path.name for path in paths], discovered)
+
+
+def _note_copies(folder: Path, names: Sequence[str], discovered: Path) -> str:
+    files.write_json(discovered, {str(folder / name): fingerprint(str(folder / name)) for name in names})
+    return f"{count(len(names), 'file')} in {files.short_path(folder)}"
 
 
 def _listed(listing: Path) -> set[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ptekiln.profiling.figures import describe_profile
 from ptekiln.program.fallback import SELF_EVIDENT, describe_fallbacks
-from ptekiln.units import count, format_size
+from ptekiln.units import count, format_seconds, format_size
 
 _Build = Mapping[str, Any]
 
@@ -15,7 +15,7 @@ def describe(build: _Build) -> str:
     program = artifacts.get("bpte", artifacts["pte"])
     product = artifacts.get("library", artifacts.get("sources", program))
     place = f", {build['board']}: {artifacts['elf']}" if "elf" in artifacts else f": {product}"
-    title = f"{build['model']} on {build['target']}{place}"
+    title = title_of(build) + place
     return "\n".join([title, *(f"  {heading:<9} {text}" for heading, text in _rows(build))])
 
 
@@ -31,9 +31,7 @@ def describe_change(before: _Build, after: _Build) -> str:
     was, now = _accuracy_figures(before), _accuracy_figures(after)
     if was and now and was["error"] != now["error"]:
         changes.append(f"largest error {was['error']:.2%} -> {now['error']:.2%}")
-    return (
-        f"change in {after['model']} on {after['target']}: {', '.join(changes) or 'none in memory, cycles or accuracy'}"
-    )
+    return f"change in {title_of(after)}: {', '.join(changes) or 'none in memory, cycles or accuracy'}"
 
 
 def describe_benchmark(figures: Mapping[str, Any]) -> str:
@@ -63,7 +61,7 @@ def _rows(build: _Build) -> Iterator[tuple[str, str]]:
     if build["repairs"]:
         yield "repaired", ", ".join(build["repairs"])
     if estimate and build["npu_partitions"]:
-        yield "cycles", f"{estimate['cycles']:,} on the NPU, {estimate['seconds'] * 1000:,.3f} ms (Vela's estimate)"
+        yield "cycles", f"{estimate['cycles']:,} on the NPU, {format_seconds(estimate['seconds'])} (Vela's estimate)"
         yield "", f"for {build['system_config']}, {build['memory_mode']}"
     if counters := build.get("run", {}).get("counters"):
         yield "counters", ", ".join(f"{name} {value:,}" for name, value in counters.items()) + " (the NPU's PMU)"
@@ -94,6 +92,12 @@ def _accuracy(figures: Mapping[str, Any], untrained: bool) -> str:
         float_top = figures["float_top_class"]
         text += f"; top class {top}, {'as in float' if top == float_top else f'but {float_top} in float'}"
     return text + (" (untrained model)" if untrained else "")
+
+
+def title_of(build: _Build) -> str:
+    """A configuration's build has a name."""
+    title = f"{build['model']} on {build['target']}"
+    return f"{build['name']}: {title}" if "name" in build else title
 
 
 def verdict(build: _Build) -> str:

@@ -20,6 +20,10 @@ def format_size(size: int) -> str:
     return f"{size / KIB:,.0f} KiB"
 
 
+def format_seconds(seconds: float) -> str:
+    return f"{seconds * 1e3:,.3f} ms" if seconds >= 1e-4 else f"{seconds * 1e6:.2f} us"
+
+
 def read_size(variable: str, given: object) -> int:
     return int(read_quantity(variable, given, _BYTES, "a size such as 512KiB"))
 

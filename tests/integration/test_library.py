@@ -150,7 +150,7 @@ def test_the_c_api(tree, built):
         ({"script": (".models : {", ".models : SUBALIGN(4) { LONG(0)")}, "cnn_pte at 0x70000004 is not aligned to 16"),
         ({"script": ("0x70000000", "0x90000000")}, r"\.models .* lies in no one region"),
         ({"script": ("*(.bss* COMMON)", "*(.bss COMMON)")}, r"\.bss\.kiln_arena is an orphan section"),
-        ({"script": ("__StackTop = .;", "__StackTop = 0x30100000;")}, "its stack begins at 0x30100000, in no region"),
+        ({"script": ("__StackTop = .;", "__StackTop = ABSOLUTE(0x30100000);")}, "stack begins at 0x30100000, in no"),
         ({"startup": ("ethosu_irq_handler(&npu);", "")}, "not wired: nothing calls ethosu_irq_handler"),
         ({"startup": ("[16 + NPU_IRQ]", "[16 + 55]")}, "is wired to IRQ 55, and the NPU's is 56"),
         ({"startup": ("= npu_interrupt", "= hard_fault")}, "not wired: nothing calls ethosu_irq_handler"),

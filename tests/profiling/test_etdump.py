@@ -197,10 +197,18 @@ def test_the_log_of_arms_runner_is_read_too(project, on_qemu):
     )
 
 
-@pytest.mark.slow
 def test_the_log_of_another_program_is_refused(project, on_qemu):
-    result = project.refuse("model=net.py", "delegate=0", "quantize=0", f"etdump_log={on_qemu.build['run']['log']}")
+    """Its operators are the same."""
+    result = project.refuse("model=net.py", "target=ethos-u55-64", f"etdump_log={on_qemu.build['run']['log']}")
     assert "is of another program" in result.output
+
+
+@pytest.mark.slow
+def test_without_a_checksum_the_operators_tell(project, on_qemu):
+    encoded = base64.b64encode(on_qemu.artifact("etdump").read_bytes()).decode()
+    project.write("bare.log", f'echo "{encoded}" | base64 -d >etdump.bin')
+    result = project.refuse("model=net.py", "delegate=0", "quantize=0", "etdump_log=bare.log")
+    assert "where this program has" in result.output
 
 
 @pytest.mark.parametrize(
@@ -243,6 +251,10 @@ def test_it_changes_no_program_and_costs_nothing_when_off(project, on_qemu):
     assert not {"LOWER", "VELA", "PTE"} & set(plain.stages) and plain.artifact("pte") == on_qemu.artifact("pte")
     assert b"etdump" in on_qemu.artifact("elf").read_bytes()
     assert not any(word in plain.artifact("elf").read_bytes() for word in (b"etdump", b"kiln_trace", b"kiln_block"))
+
+
+def test_no_values_asks_for_no_etdump(project):
+    assert "etrecord" not in project.build("model=net.py", "etdump_values=0").build["artifacts"]
 
 
 def test_a_comment_moves_the_records_lines(project, on_qemu):

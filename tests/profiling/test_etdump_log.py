@@ -14,8 +14,8 @@ from ptekiln.profiling.etdump_log import read_blocks, read_log
 def boot(*contents):
     lines = []
     for number, events in enumerate(contents):
-        data = struct.pack("<IiIIII", 1, -1, len(events), 0, 0, 0) + events
-        chunks = ((at, base64.b64encode(data[at : at + 12]).decode()) for at in range(0, len(data), 12))
+        data = struct.pack("<IiIIIII", 1, -1, len(events), 0, 0, 0, 0) + events
+        chunks = ((at, base64.b64encode(data[at : at + 14]).decode()) for at in range(0, len(data), 14))
         lines += [f"I etdump {number} @{at} {text};" for at, text in chunks]
         lines.append(f"I etdump {number} end {len(data)} {zlib.adler32(data):08x};")
     return [*lines, f"I etdump {len(contents)} done;"]

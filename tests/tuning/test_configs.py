@@ -74,8 +74,9 @@ def test_a_matmul_multiplies(built):
 def test_a_budget_applies_to_each(built):
     project, result = built
     slow, fast = (build["vela_estimate"]["cycles"] for build in result.builds)
-    assert "over max_cycles" in project.refuse("configs=set", "-k", f"max_cycles={(slow + fast) // 2}").output
-    assert [row["verdict"] for row in table(project).values()] == ["incomplete", "built"]
+    output = project.refuse("configs=set", "-k", f"max_cycles={(slow + fast) // 2}").output
+    assert "touch_x_e: matmul_m4_n8_k16 on ethos-u55-32 is over its budget" in output
+    assert [row["verdict"] for row in table(project).values()] == ["BUDGET failed", "built"]
 
 
 def test_an_edit_rebuilds_only_that_files_products(built):
@@ -114,15 +115,27 @@ def test_bad_files_are_all_named_and_with_k_the_others_build(built):
 
     stopped = project.refuse("configs=mixed")
     assert stage_lines(stopped) == []
-    kept_going = project.refuse("configs=mixed", "-k")
+    kept_going = project.refuse("configs=mixed", "-k", "report=1")
     for result in (stopped, kept_going):
         assert all(f'bad_{key}.json:3: "{key}": ' in result.output for key in bad), result.output
     verdicts = {name: row["verdict"] for name, row in table(project).items()}
-    assert verdicts == {"shell": "incomplete", "z_good": "built"} | {f"bad_{key}.json": "bad file" for key in bad}
+    assert verdicts == {"shell": "VELA failed", "z_good": "built"} | {f"bad_{key}.json": "bad file" for key in bad}
+    assert "did you mean &#39;int8&#39;?" in (project.folder / "build/report.html").read_text()
     assert (project.folder / "build/configs/z_good/z_good.elf").exists()
     assert not list(project.folder.rglob("x"))
     (project.folder / "mixed/shell.json").unlink()
     project.refuse("configs=mixed", "-k")  # for the bad files alone
+
+
+def test_products_go_when_they_are_not_asked_for_and_the_users_files_stay(tmp_path):
+    project, command = Project(tmp_path), ("configs=configs", "build_dir=.")
+    own = {project.write(name, f"{{{SIZES}}}") for name in ("configs/one.json", "configs/one/notes.txt")}
+    project.build(*command, "bundleio=1")
+    assert (tmp_path / "configs/one/one.bpte").exists()
+    project.build(*command)
+    assert not (tmp_path / "configs/one/one.bpte").exists()
+    project.build(*command, "-c")
+    assert {path for path in (tmp_path / "configs").rglob("*") if path.is_file()} == own
 
 
 @pytest.mark.parametrize(
@@ -131,6 +144,7 @@ def test_bad_files_are_all_named_and_with_k_the_others_build(built):
         (["configs=nowhere"], "there is no folder nowhere"),
         (["configs=."], "holds no .json file"),
         (["configs=.", "model=add"], "cannot take model="),
+        (["configs=.", "executor=host"], "for the host, build with model="),
         (["configs=.", "target=ethos-u55-32,ethos-u55-64"], "give one target"),
     ],
 )

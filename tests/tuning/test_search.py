@@ -28,7 +28,7 @@ def project(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def smallest(project):
-    result = project.build(*MODEL, "tune=sram", "run=1", "output=kept")
+    result = project.build(*MODEL, "tune=sram", "run=1", "output=kept", "report=1")
     return result, search_of(result)
 
 
@@ -98,6 +98,23 @@ def test_a_budget_bounds_the_winner(project, smallest):
     assert compiled(result) == 1
 
 
+@pytest.mark.parametrize("product", [(), pytest.param(("library=net",), marks=pytest.mark.slow)])
+def test_the_winner_keeps_to_max_ram(project, smallest, product):
+    fastest = project.build(*MODEL, "tune=cycles", *product)
+    limit = sum(fastest.build["footprint"]["ram"].values()) - 1
+    within = project.build(*MODEL, "tune=cycles", *product, f"max_ram={limit}")
+    assert sum(within.build["footprint"]["ram"].values()) <= limit
+
+
+def test_other_memory_never_wins_as_sram(project):
+    """The board keeps the program in DDR, whatever Sram_Only lets Vela assume."""
+    result = project.build("model=qlinear", "tune=cycles", "vary=memory_mode", "report=1")
+    search = search_of(result)
+    assert min(search["candidates"], key=lambda c: c["cycles"])["changes"] == {"memory_mode": "Sram_Only"}
+    assert marked(search, "chosen")["changes"] == {}
+    assert "<h1>Settings for qlinear</h1>" in (project.folder / "build/report.html").read_text()
+
+
 def test_limits_out_of_reach_fail_with_the_nearest(project, smallest):
     result = project.refuse(*MODEL, "tune=sram", "max_cycles=100")
     fastest = min(candidate["cycles"] for candidate in smallest[1]["candidates"])
@@ -156,6 +173,8 @@ def test_a_winner_with_a_larger_cache_than_its_modes_runs_as_a_given_program(pro
         (["tune=sram", "target=TOSA-1.0+INT"], "choose an Ethos-U target"),
         (["tune=sram", "vela_flags=--opt Size"], "tune chooses --opt itself"),
         (["tune=sram", "vary=io", "run=1"], "cannot take run="),
+        (["tune=sram", "vary=io", "benchmark=2"], "give run=0 here"),
+        (["tune=sram", "quantize=0", "max_latency=1ms"], "nothing of add runs on the NPU"),
         (["max_latency=1ms"], "add tune=cycles or tune=sram"),
     ],
 )

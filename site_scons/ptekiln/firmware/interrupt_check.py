@@ -43,7 +43,7 @@ class _Calls:
 
 def can_follow_calls(image: Image) -> bool:
     """Not in a stripped image, nor where link-time optimization has dissolved the driver's functions."""
-    return bool(image.exported & {_HANDLER, "ethosu_init", "ethosu_invoke_v3", "ethosu_invoke_async"})
+    return bool(image.exported & {_HANDLER, "ethosu_init"})
 
 
 def interrupt_problem(image: Image, board: Board) -> str | None:

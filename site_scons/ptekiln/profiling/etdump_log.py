@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 SIZE_LIMIT = 512 * MIB
 LITE_RECORDS, FLATBUFFER = 1, 2
 
-_HEADER = struct.Struct("<IiIIII")  # of trace/block.c
+_HEADER = struct.Struct("<IiIIIII")  # of trace/block.c
 _OURS = re.compile(r"etdump (\d{1,9}) (?:@(\d{1,10}) ([\w+/=]+)|end (\d{1,10}) ([0-9a-f]{8})|done);", re.ASCII)
 _ARMS = re.compile(r'echo "([^"\n]*)" \| base64 -d > ?(etdump|debug_buffer)\.bin')
 _AGAIN = "capture it again, from the reset to the exit code; flow control or a lower baud rate may help"
@@ -33,6 +33,7 @@ class Block:
     bundled_index: int = -1
     lost: int = 0
     size_needed: int = 0
+    program: int = 0  # its Adler-32, where the firmware knew its size
 
 
 def read_log(path: Path) -> str:
@@ -84,9 +85,9 @@ def _blocks(lines: list[re.Match[str]]) -> list[Block]:
         elif zlib.adler32(data) != int(line[5], 16) or len(data) < _HEADER.size:
             raise ValueError(f"block {len(blocks)} has a wrong checksum")
         else:
-            kind, bundled_index, event_bytes, _, lost, needed = _HEADER.unpack_from(data)
+            kind, bundled_index, event_bytes, _, *rest = _HEADER.unpack_from(data)
             body, data = bytes(data[_HEADER.size :]), bytearray()
-            blocks.append(Block(kind, body[:event_bytes], body[event_bytes:], bundled_index, lost, needed))
+            blocks.append(Block(kind, body[:event_bytes], body[event_bytes:], bundled_index, *rest))
     raise ValueError(f"the log stops after {count(len(blocks), 'block')}, before the firmware had finished")
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import statistics
+import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -46,6 +47,8 @@ def write_events(
     except (ValueError, LookupError) as error:
         raise KilnError(f"the ETDump in {name} is damaged: {error}", "capture the log again") from None
     graph, places = pte.read(program.read_bytes()), files.read_json(instructions) if instructions else {}
+    if blocks and blocks[0].program not in (0, own := zlib.adler32(program.read_bytes())):
+        raise _of_another_program(name, f"its checksum is {blocks[0].program:08x}, and this program's is {own:08x}")
     timed = _operators(runs, graph, places, name)
     executions = sum(span.get("name") == "Method::execute" for run in runs for span in etdump.spans(run))
     lost = _report_loss(blocks)
@@ -67,11 +70,8 @@ def _operators(runs: Sequence[Json], graph: Graph, places: Mapping[str, Any], lo
         if name.startswith(_KERNEL) or name == _DELEGATE:
             expected = event_name(graph.calls[number]) if 0 <= number < len(graph.calls) else "nothing"
             if name.removeprefix(_KERNEL).rstrip(".") != expected:
-                raise KilnError(
-                    f"the ETDump in {log_name} is of another program",
-                    f"its instruction {number} is {name.removeprefix(_KERNEL)}, where this program has {expected}",
-                    "give the model and the variables that the firmware was built with",
-                )
+                found = f"its instruction {number} is {name.removeprefix(_KERNEL)}"
+                raise _of_another_program(log_name, f"{found}, where this program has {expected}")
             times[number].append(etdump.duration(span))
     return [
         {
@@ -83,6 +83,11 @@ def _operators(runs: Sequence[Json], graph: Graph, places: Mapping[str, Any], lo
         for number, call in enumerate(graph.calls)
         if number in times
     ]
+
+
+def _of_another_program(log_name: str, evidence: str) -> KilnError:
+    advice = "give the model and the variables that the firmware was built with"
+    return KilnError(f"the ETDump in {log_name} is of another program", evidence, advice)
 
 
 def _allocations(runs: Sequence[Json]) -> dict[str, list[int]]:

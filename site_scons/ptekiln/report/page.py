@@ -28,22 +28,29 @@ def write_page(page: Path, summary: Mapping[str, Any], pasts: Sequence[Past | No
     jinja.filters |= {"size": format_size, "number": "{:,.0f}".format, "counted": count}
     jinja.globals |= {"charts": charts}
     builds = [_view(build, past, start) for build, past in itertools.zip_longest(summary["builds"], pasts)]
+    searches = summary.get("tuning", [])
     html = jinja.get_template("page.html.j2").render(
+        title=_title(builds, searches),
         builds=builds,
         detailed=_DETAILED_BUILDS,
         comparison=sections.comparison([view["build"] for view in builds]) if len(builds) > 1 else None,
         bad_files=[row for row in summary.get("configurations", []) if row["verdict"] == REFUSED],
-        searches=summary.get("tuning", []),
+        searches=searches,
     )
     files.write(page, html.encode(errors="replace"))
 
 
+def _title(builds: Sequence[Mapping[str, Any]], searches: Sequence[Mapping[str, Any]]) -> str:
+    if searches and not builds:
+        return f"Settings for {', '.join(dict.fromkeys(search['model'] for search in searches))}"
+    return str(builds[0]["title"]) if len(builds) == 1 else count(len(builds), "build")
+
+
 def _view(build: Mapping[str, Any], past: Past | None, start: Path) -> dict[str, Any]:
-    title = f"{build['model']} on {build['target']}"
     verdict = table.verdict(build) if past else "FAIL: the build did not finish"
     view = {
         "build": build,
-        "title": f"{build['name']}: {title}" if "name" in build else title,
+        "title": table.title_of(build),
         "verdict": verdict,
         "state": "fail" if verdict.startswith("FAIL") else "pass" if verdict.startswith("PASS") else "built",
         "is_whole": bool(past),

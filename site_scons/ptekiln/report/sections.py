@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ptekiln.report.history import Past
-from ptekiln.units import count, format_size
+from ptekiln.units import count, format_seconds, format_size
 
 _Build = Mapping[str, Any]
 _FORMATS: dict[str, Callable[[Any], str]] = {"bytes": format_size, "count": "{:,.0f}".format, "share": "{:.2%}".format}
@@ -38,7 +38,7 @@ def headlines(build: _Build) -> list[Figure]:
     found = []
     if (estimate := build.get("vela_estimate")) and build["npu_partitions"]:
         found.append(Figure("NPU cycles", estimate["cycles"], f"{estimate['cycles']:,}", "Vela estimate"))
-        found.append(Figure("NPU time", estimate["seconds"], _duration(estimate["seconds"]), "Vela estimate"))
+        found.append(Figure("NPU time", estimate["seconds"], format_seconds(estimate["seconds"]), "Vela estimate"))
     run = build.get("run", {})
     if timed := run.get("benchmark"):
         origin = f"median; {timed['origin'].partition(',')[0]}"
@@ -96,7 +96,3 @@ def changes(past: Past) -> list[Change] | None:
             difference += f" ({abs(after / before - 1):.1%})" if before and unit != "share" else ""
             rows.append(Change(title, title.startswith(" "), show(before), show(after), difference, after > before))
     return rows
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds * 1e3:,.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:,.1f} \N{MICRO SIGN}s"

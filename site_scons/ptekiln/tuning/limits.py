@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ptekiln.units import format_size, read_count, read_quantity, read_size
+from ptekiln.units import format_seconds, format_size, read_count, read_quantity, read_size
 
 GOALS = ("cycles", "sram")
 SEARCHED_FLAGS = ("--optimise", "--arena-cache-size", "--tensor-allocator")
@@ -17,10 +17,13 @@ class Limits:
     sram: int | None = None
     seconds: float | None = None
     cycles: int | None = None
+    ram: int | None = None  # for the model alone
 
-    def exceeded_by(self, sram: int, cycles: int, seconds: float) -> str | None:
+    def exceeded_by(self, sram: int, ram: int, cycles: int, seconds: float) -> str | None:
         if self.sram is not None and sram > self.sram:
             return f"{format_size(sram - self.sram)} over max_sram"
+        if self.ram is not None and ram > self.ram:
+            return f"{format_size(ram - self.ram)} over max_ram"
         if self.seconds is not None and seconds > self.seconds:
             return f"{format_seconds(seconds - self.seconds)} over max_latency"
         if self.cycles is not None and cycles > self.cycles:
@@ -28,13 +31,10 @@ class Limits:
         return None
 
 
-def parse_limits(max_sram: object, max_latency: object, max_cycles: object) -> Limits:
+def parse_limits(max_sram: object, max_latency: object, max_cycles: object, max_ram: object = None) -> Limits:
     return Limits(
         None if max_sram is None else read_size("max_sram", max_sram),
         None if max_latency is None else read_quantity("max_latency", max_latency, _SECONDS, _A_TIME),
         None if max_cycles is None else read_count("max_cycles", max_cycles),
+        None if max_ram is None else read_size("max_ram", max_ram),
     )
-
-
-def format_seconds(seconds: float) -> str:
-    return f"{seconds * 1000:,.3f} ms"

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ptekiln.firmware.footprint import program_footprint
 from ptekiln.program.needs import Needs
 from ptekiln.tuning.limits import Limits
 from ptekiln.tuning.space import Variant
 from ptekiln.tuning.trial import Trial
-from ptekiln.units import format_size
 
 
 @dataclass(eq=False)
@@ -34,10 +34,11 @@ class Entry:
     def exceeds(self, limits: Limits) -> str | None:
         sram = self.variant.sram
         # A board may let other memory stand in for SRAM. That is for the user to ask for, and no way to win.
-        if "memory_mode" in dict(self.variant.changes) and self.sram > sram.capacity:
-            return f"{format_size(self.sram - sram.capacity)} over the board's SRAM"
+        if "memory_mode" in dict(self.variant.changes) and sram.layout.notes:
+            return "other memory would stand in for SRAM"
+        ram = sum(program_footprint(self.needs)["ram"].values())
         overflow = sram.overflow(self.needs, with_margin=not self.is_default)
-        return overflow or limits.exceeded_by(self.sram, self.trial.cycles, self.trial.seconds)
+        return overflow or limits.exceeded_by(self.sram, ram, self.trial.cycles, self.trial.seconds)
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -6,12 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ptekiln.tuning.columns import aligned
-from ptekiln.tuning.limits import format_seconds
-from ptekiln.units import format_size
+from ptekiln.units import format_seconds, format_size
 
 Row = dict[str, Any]
 
-REFUSED, FAILED, BUILT = "bad file", "incomplete", "built"
+REFUSED, UNREACHED, BUILT = "bad file", "not reached", "built"
 
 _TIMING = ("iterations", "median", "min", "max", "unit", "origin")
 _COLUMNS = (
@@ -20,8 +19,8 @@ _COLUMNS = (
 )
 
 
-def row_of(build: Mapping[str, Any], quantize: str, is_built: bool) -> Row:
-    """From a build of the summary."""
+def row_of(build: Mapping[str, Any], quantize: str, state: str) -> Row:
+    """From a build of the summary. `state` is that of its stages, the run aside."""
     estimate, run = build.get("vela_estimate", {}), build.get("run", {})
     timing = run.get("benchmark") or {}
     return {
@@ -32,8 +31,12 @@ def row_of(build: Mapping[str, Any], quantize: str, is_built: bool) -> Row:
         "vela_estimate_npu_seconds": estimate.get("seconds"),
         **{f"benchmark_{key}": timing.get(key) for key in _TIMING},
         **{f"pmu_counter_{name}": value for name, value in (run.get("counters") or {}).items()},
-        "verdict": "FAIL" if run and not run["passed"] else FAILED if not is_built else "PASS" if run else BUILT,
+        "verdict": "FAIL" if run and not run["passed"] else "PASS" if run and state == BUILT else state,
     }
+
+
+def refused_row(file: str, problem: str) -> Row:
+    return {"name": file, "verdict": REFUSED, "problem": problem}
 
 
 def as_csv(rows: Sequence[Row]) -> str:
@@ -42,8 +45,9 @@ def as_csv(rows: Sequence[Row]) -> str:
         text, dict.fromkeys([*_COLUMNS, *(key for row in rows for key in row)]), lineterminator="\n"
     )
     writer.writeheader()
-    # A bad file's name is the only text here that nothing has checked, and a spreadsheet would run a formula.
-    writer.writerows(row | {"name": "'" * (not row["name"][0].isalnum()) + row["name"]} for row in rows)
+    for row in rows:  # nothing has checked a bad file's name, and a spreadsheet would run a formula
+        unchecked = {key: row[key] for key in ("name", "problem") if key in row}
+        writer.writerow(row | {key: "'" * (not words[0].isalnum()) + words for key, words in unchecked.items()})
     return text.getvalue()
 
 

@@ -14,23 +14,26 @@ from ptekiln.vela_settings import VelaSettings
 _LEFT_FOR = {"code": 32 * KIB, "data": 4 * KIB, "vectors": 2 * KIB}
 
 
+def runners_ram(board: Board) -> int:
+    return board.stack_size + _LEFT_FOR["data"]
+
+
 @dataclass(frozen=True)
 class SramUse:
     layout: Layout
     stack_size: int
     contents: tuple[str, ...]  # what Vela takes to be in SRAM, and what shares a region with that
     pool: str  # the one whose size Vela's --arena-cache-size steers
-    capacity: int  # of the regions on the NPU's SRAM port
 
     @classmethod
     def on(cls, board: Board, vela: VelaSettings) -> Self:
         layout = lay_out(board, vela, None)
         areas = {"model": vela.weights, "scratch": vela.scratch, "fast_scratch": vela.cache}
         assumed = {content for content, area in areas.items() if area and area.memory == "Sram"}
-        real = {region.name: region.size for region in board.regions if region.npu_ports[:1] == ("axi0",)}
-        used = {layout.homes[content] for content in assumed} & real.keys()
+        real = {region.name for region in board.regions if region.npu_ports[:1] == ("axi0",)}
+        used = {layout.homes[content] for content in assumed} & real
         contents = tuple(content for content, home in layout.homes.items() if content in assumed or home in used)
-        return cls(layout, board.stack_size, contents, "fast_scratch" if vela.cache else "scratch", sum(real.values()))
+        return cls(layout, board.stack_size, contents, "fast_scratch" if vela.cache else "scratch")
 
     def total(self, needs: Needs) -> int:
         sizes = self._sizes(needs)

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ptekiln.tuning.columns import aligned
-from ptekiln.tuning.limits import format_seconds
-from ptekiln.units import count, format_size
+from ptekiln.units import count, format_seconds, format_size
 
 _Record = Mapping[str, Any]
 

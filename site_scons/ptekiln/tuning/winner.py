@@ -9,11 +9,11 @@ from ptekiln import files
 from ptekiln.errors import KilnError
 from ptekiln.execution.check import check
 from ptekiln.tuning import ranking
-from ptekiln.tuning.limits import Limits, format_seconds
+from ptekiln.tuning.limits import Limits
 from ptekiln.tuning.ranking import Entry
 from ptekiln.tuning.space import Variant
 from ptekiln.tuning.trial import PRODUCTS, Trial, needs_of
-from ptekiln.units import count, format_size
+from ptekiln.units import count, format_seconds, format_size
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +44,10 @@ def choose_winner(
                 refused.append(ranking.settings_as_json(variant, trial) | {"reason": trial.refusal})
     if not entries:
         raise KilnError(str(refused[0]["reason"]))
+    if not any(entry.trial.cycles for entry in entries):  # which would meet any latency
+        raise KilnError(
+            f"nothing of {model} runs on the NPU, so there is nothing to tune", "a build without tune= says why"
+        )
     for entry in entries:
         entry.problem = entry.exceeds(limits)
 
