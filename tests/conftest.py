@@ -22,7 +22,7 @@ def pytest_collection_modifyitems(config, items):
 def private_workers():
     """Builds use a warm worker even under CI, and never the one that serves the user's own builds."""
     with tempfile.TemporaryDirectory(prefix="kiln") as folder:
-        os.environ.update(XDG_RUNTIME_DIR=folder, CI="0", PTEKILN_WORKER_IDLE="60")
+        os.environ.update(XDG_RUNTIME_DIR=folder, CI="0", PTEKILN_WORKER_IDLE="600")
         yield
         stop_workers(folder)
 

@@ -28,7 +28,6 @@ FLOWS = {
 QUICK = [
     ("batch_norms", "u55"),
     ("split_graph", "u85"),
-    ("mixed_layouts", "u55"),
     ("in_place", "cpu"),
     ("stateful_stream", "cpu"),
     ("integer_inputs", "float"),

@@ -11,6 +11,7 @@ import pytest
 
 from installed import call, install, wheel
 from project import ROOT
+from sweeps import slow
 
 EDIT = "ModelUnderTest[4].bias.data[0] += 0.25\n"
 
@@ -78,7 +79,7 @@ def test_scons(tmp_path, environment, scores):
     assert_scores(output, scores, edited=True)
 
 
-@pytest.mark.parametrize("generator", ["Ninja", pytest.param("Unix Makefiles", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("generator", ["Ninja", *slow("Unix Makefiles")])
 def test_cmake(tmp_path, environment, scores, generator):
     tree = Tree("cmake", tmp_path, environment | {"CMAKE_GENERATOR": generator})
     (tree.folder / "kws.pte").write_text("a stray file, first on the include path")

@@ -20,6 +20,7 @@ from ptekiln.frontend.arm_backend import compile_spec
 from ptekiln.program import pte
 from ptekiln.program.assemble import measure
 from ptekiln.program.payload import Payload, Port
+from sweeps import slow
 
 quantize = torch.ops.quantized_decomposed.quantize_per_tensor.default
 dequantize = torch.ops.quantized_decomposed.dequantize_per_tensor.default
@@ -77,7 +78,7 @@ def assert_close(outputs, expected, error=1e-5):
         np.testing.assert_allclose(actual, wanted, rtol=0, atol=error * largest, strict=True)
 
 
-@pytest.mark.parametrize("name", [*QUICK_MODELS, *(pytest.param(n, marks=pytest.mark.slow) for n in OTHER_MODELS)])
+@pytest.mark.parametrize("name", [*QUICK_MODELS, *slow(*OTHER_MODELS)])
 def test_a_model_runs_in_float(lite, name):
     model, inputs = load_model(name)
     has_state = name == "stateful_stream"
@@ -189,7 +190,7 @@ def test_buffers_must_have_the_planned_size(lite, delegating_program):
     assert error(0, 1) == b"the NPU's scratch is too small"
 
 
-@pytest.mark.parametrize("rounds", [2_000, pytest.param(100_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [2_000, *slow(100_000)])
 def test_a_damaged_program_never_leaves_its_buffers(lite, delegating_program, stateful_program, rounds):
     for program in (delegating_program, stateful_program):
         needs = measure(program)

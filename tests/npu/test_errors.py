@@ -20,6 +20,7 @@ from ptekiln.npu.u55.fields import Activation, ActivationFunction, ElementwiseMo
 from ptekiln.npu.u85 import fields as u85
 from ptekiln.npu.u85.opcodes import U85Op
 from ptekiln.target import TARGETS
+from sweeps import slow
 
 
 def test_the_message_names_the_command_and_gives_the_numbers():
@@ -167,7 +168,7 @@ def u85_medley(g):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("build", "target"), [(small_network, TARGET), (small_network, U65), (u85_medley, U85)])
-@pytest.mark.parametrize("rounds", [200, pytest.param(3000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [200, *slow(3000)])
 @pytest.mark.parametrize(("part", "start"), [("payload", PAYLOAD_HEADER_SIZE), ("weights", 0)])
 def test_corruption_ends_in_an_npu_error_or_in_other_numbers(build, target, part, start, rounds):
     program, random = compile_graph(build, target), np.random.default_rng(rounds)

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from project import ROOT, Project
+from sweeps import slow
 
 MODEL = """
 import torch
@@ -106,7 +107,11 @@ def test_a_miscompile_is_repaired_and_otherwise_caught(project, repair, source, 
     assert symptom in project.refuse("model=net.py", f"target={target}", f"skip_repairs={repair}").output
 
 
-@pytest.mark.parametrize(("repair", "source"), ON_THE_CPU_WITHOUT, ids=[name for name, _ in ON_THE_CPU_WITHOUT])
+@pytest.mark.parametrize(
+    ("repair", "source"),
+    [ON_THE_CPU_WITHOUT[0], *(pytest.param(*other, marks=pytest.mark.slow) for other in ON_THE_CPU_WITHOUT[1:])],
+    ids=[name for name, _ in ON_THE_CPU_WITHOUT],
+)
 def test_a_rewrite_keeps_the_model_on_the_npu(project, repair, source):
     project.write("net.py", source)
     result = project.build("model=net.py", "fallback=error", "run=1")
@@ -126,7 +131,7 @@ MASKED = [
 ]
 
 
-@pytest.mark.parametrize("masked", [MASKED[0], *(pytest.param(form, marks=pytest.mark.slow) for form in MASKED[1:])])
+@pytest.mark.parametrize("masked", [MASKED[0], *slow(*MASKED[1:])])
 def test_a_mask_leaves_the_scores_their_precision(project, masked):
     project.write(
         "net.py", net(f"q, k, v = self.qkv(x).chunk(3, 2); return {masked}", ATTENTION, "torch.randn(1, 6, 16)")

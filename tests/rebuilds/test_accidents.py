@@ -56,11 +56,11 @@ def interrupt(project, variables, ending, after_lines):
         build.send_signal(ending)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 10))])
-def test_random_edits_reverts_and_kills(tmp_path, clean, seed):
+@pytest.mark.parametrize(("seed", "rounds"), [(0, 2), *(pytest.param(n, 5, marks=pytest.mark.slow) for n in range(10))])
+def test_random_edits_reverts_and_kills(tmp_path, clean, seed, rounds):
     chance, project, history = random.Random(seed), Project(tmp_path), [START]
     project.build(*apply(project, START))
-    for _ in range(5):
+    for _ in range(rounds):
         for _ in range(chance.randint(1, 2)):
             name = chance.choice(list(CHOICES))
             (other,) = set(CHOICES[name]) - {history[-1][name]}
@@ -95,7 +95,8 @@ def test_an_edit_while_a_stage_reads_the_file(tmp_path, clean):
     assert project.build(*variables).products() == clean(START)
 
 
-@pytest.mark.parametrize("limit", [pytest.param(2_000, marks=pytest.mark.slow), 30_000])
+@pytest.mark.slow
+@pytest.mark.parametrize("limit", [2_000, 30_000])
 def test_no_room_to_write(tmp_path, clean, limit):
     """A limit on the size of files stands in for a full disk, which only root could make."""
     project = Project(tmp_path)

@@ -11,6 +11,7 @@ from safetensors.torch import save_file
 
 from project import ROOT, Project, copy_package
 from ptekiln.vela_settings import arm_config_path
+from sweeps import slow
 
 MODEL = """
     import os
@@ -148,7 +149,7 @@ def test_calibration_samples(project):
 
 
 @pytest.mark.parametrize(
-    "variable", ["target=ethos-u55-32", "memory_mode=sram_only", "system_config=Ethos_U55_Deep_Embedded"]
+    "variable", ["target=ethos-u55-32", *slow("memory_mode=sram_only", "system_config=Ethos_U55_Deep_Embedded")]
 )
 def test_a_vela_setting_needs_no_torch_and_going_back_nothing(project, variable):
     broken_torch = project.write("package/torch.py", "raise SystemExit('torch was imported')")

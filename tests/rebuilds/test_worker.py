@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from project import Project, copy_package, stop_workers, wait_until, workers_in
+from sweeps import slow
 
 # Stops in CAPTURE, with a report of where it ran.
 REPORTER = """
@@ -63,7 +64,7 @@ def test_each_job_is_a_fresh_fork_in_the_callers_surroundings(project, runtime, 
     assert stat.S_IMODE(private.stat().st_mode) == 0o700
 
 
-@pytest.mark.parametrize("change", ["our code", "a module that it imported"])
+@pytest.mark.parametrize("change", ["our code", *slow("a module that it imported")])
 def test_it_restarts_when_code_changes(project, package, runtime, change):
     report(project)
     (old,) = workers_in(runtime)

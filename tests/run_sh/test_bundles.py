@@ -61,6 +61,7 @@ def test_a_wrong_expected_output_fails_the_run(project, bundled):
     assert "Test_result: PASS" in project.build("--model_name=wrong.bpte", "--extra_build_flags=-DET_ATOL=0.6").output
 
 
+@pytest.mark.slow
 def test_a_damaged_bundle_never_takes_the_runner_out_of_its_buffers(project):
     flags = ["bundleio=1", "delegate=0", "quantize=0", "board=host", "build_type=AddressSanitizer"]
     good = project.build("model=add", *flags).products()["bpte"]

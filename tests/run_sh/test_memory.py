@@ -39,6 +39,7 @@ def places(result):
     return tuple(addresses.get(name, 0) >> 24 for name in ("model_pte", "kiln_scratch", "kiln_fast_scratch"))
 
 
+@pytest.mark.slow
 def test_all_eleven_npus_give_the_same_outputs(project):
     result = project.build("-j2", "model=cnn.py", f"target={','.join(TARGETS)}", "run=1")
     assert len(result.builds) == 11 and result.output.count("equal to the TOSA reference") == 11

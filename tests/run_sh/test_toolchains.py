@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from project import TWO_LAYER_CNN, Project
+from sweeps import slow
 
 FAULTY_KERNEL = """
     #include <limits.h>
@@ -42,7 +43,7 @@ def script(project, path, body):
     project.write(path, f"#!/bin/sh\n{body}\n").chmod(0o755)
 
 
-@pytest.mark.parametrize("build_type", ["Debug", "RelWithDebInfo", "UndefinedSanitizer", "AddressSanitizer"])
+@pytest.mark.parametrize("build_type", [*slow("Debug", "RelWithDebInfo"), "UndefinedSanitizer", "AddressSanitizer"])
 def test_each_build_type_runs(project, release, build_type):
     result = project.build("--model_name=cnn.py", f"--build_type={build_type}")
     assert np.array_equal(result.outputs()[0], release.outputs()[0])
@@ -64,6 +65,7 @@ def test_a_sanitizer_catches_a_planted_fault(project, build_type, fault, message
     assert message in report and ("faulty_softmax" in report or "faulty.c" in report), output
 
 
+@pytest.mark.slow
 def test_the_zephyr_toolchain_from_a_scratch_folder(project, release):
     """Debian's compiler under the SDK's names, with picolibc."""
     folder = "arm scratch/zephyr-sdk-0.17.4/arm-zephyr-eabi/bin"
