@@ -34,6 +34,7 @@ def test_the_preprocessing_is_imagenets():
     np.testing.assert_allclose(imagenet_preprocessing(wide), normalized(image), atol=0.04)
 
 
+@pytest.mark.slow
 def test_the_device_sees_what_float_pytorch_sees(tmp_path):
     try:
         weights = hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")

@@ -112,6 +112,7 @@ def test_a_worker_killed_midway_loses_nothing_and_the_artifacts_equal_a_local_bu
     assert project.build(*variables).builds[0]["stages_run"] == []  # where a stage ran is no part of its recipe
 
 
+@pytest.mark.slow
 def test_a_model_with_its_own_operators_takes_its_files_along(cluster, project):
     write_own_operator(project)
     result = project.build(f"scheduler={cluster.address}")

@@ -112,7 +112,6 @@ def empty_hub(project):
             "HF_HUB_CACHE": str(project.folder / "hub"),
             "HF_HUB_OFFLINE": "0",
             "no_proxy": "127.0.0.1",
-            "CI": "true",  # or these variables would restart the other tests' worker, twice
         }
         yield
         server.shutdown()

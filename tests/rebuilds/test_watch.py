@@ -2,6 +2,8 @@ import contextlib
 import re
 import signal
 
+import pytest
+
 from project import TWO_LAYER_CNN, Project, wait_until
 from ptekiln.vela_settings import arm_config_path
 
@@ -41,6 +43,7 @@ def test_watch_follows_edits_through_a_syntax_error(tmp_path):
         assert "none in memory, cycles or accuracy" in round_(4) and "LOWER" not in round_(4)
 
 
+@pytest.mark.slow
 def test_watch_follows_a_file_that_a_configuration_comes_to_name(tmp_path):
     project = Project(tmp_path)
     project.write("set/one.json", '{"model": "add"}')

@@ -104,6 +104,7 @@ def test_it_can_be_stopped(project, runtime):
     assert project.build("worker=stop").output == "no worker is running\n"
 
 
+@pytest.mark.slow
 def test_it_ends_when_idle(project, runtime):
     project.environment["PTEKILN_WORKER_IDLE"] = "0.5"
     worker = int(re.search(r"parent=(\d+)", report(project))[1])

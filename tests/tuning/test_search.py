@@ -106,6 +106,7 @@ def test_the_winner_keeps_to_max_ram(project, smallest, product):
     assert sum(within.build["footprint"]["ram"].values()) <= limit
 
 
+@pytest.mark.slow
 def test_other_memory_never_wins_as_sram(project):
     """The board keeps the program in DDR, whatever Sram_Only lets Vela assume."""
     result = project.build("model=qlinear", "tune=cycles", "vary=memory_mode", "report=1")
