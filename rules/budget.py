@@ -18,13 +18,14 @@ def declare_budget(env: Any, build: object, options: BudgetOptions) -> Budget:
     build = build_of("Budget", build)
     options.use({Condition.BASELINE: options.baseline})
     # A library goes into other firmware than ours, which may be linked too, to try it.
-    is_alone = build.library or build.sources or not (build.firmware and build.firmware.board)
+    interface = build.library or build.sources
+    is_alone = interface or not (build.firmware and build.firmware.board)
     program, firmware = build.program, None if is_alone else build.firmware
     accuracy_drop = program.options.max_accuracy_drop or 0.0
     limits = Limits(options.max_flash, options.max_ram, options.max_cycles, options.max_growth, accuracy_drop)
     evaluation = program.evaluation.result if program.evaluation and options.baseline else None
     baseline = source_file("baseline", options.baseline) if options.baseline else None
-    parent = firmware.map.dir if firmware else program.runnable.dir
+    parent = firmware.map.dir if firmware else interface.plan.dir if interface else program.runnable.dir
     folder = variant(parent, "budget", [limits, baseline, build.name, evaluation])
     (result,) = declare(
         program.workspace,
@@ -39,6 +40,7 @@ def declare_budget(env: Any, build: object, options: BudgetOptions) -> Budget:
             board=firmware.board if firmware else None,
             layout=firmware.layout if firmware else None,
             linked_sizes=reads(firmware.linked_sizes) if firmware else None,
+            library_plan=reads(interface.plan) if interface else None,
             runner_plan=reads(firmware.runner_plan) if firmware else None,
             result=writes(folder.File("budget.json")),
         ),

@@ -34,6 +34,7 @@ from ptekiln.hardware.targets import TARGETS
 from ptekiln.hardware.tools import Compiler
 from ptekiln.options import table
 from ptekiln.options.option import Setting
+from ptekiln.options.runtimes import EXECUTORCH, LITE
 from ptekiln.options.sources import path_from
 from ptekiln.results.configurations import RESULTS
 from ptekiln.results.listings import Product, listings_in
@@ -109,8 +110,11 @@ def _declare(
     run = run_firmware(firmware, run_options) if runs else None
     run_options.skip()
     library_options = table.LibraryOptions(_compiler_of(firmware).settings | settings).having(name=name)
+    if library_options.runtime == EXECUTORCH:
+        library_options = library_options.having(runtime=LITE)
     library = declare_library(env, program, library_options)
-    sources = declare_sources(env, program, library_options)
+    # For the whole .pte as an array.
+    sources = declare_sources(env, program, library_options.having(runtime=LITE, pte_placement=None))
     build = Build(program, firmware, run, library, sources, name)
     products, copies = _copy_products(build, configuration.file, folder)
     attached.add_copies(build, folder, [copies])

@@ -13,21 +13,24 @@ from ptekiln.engine.arguments import awaits, reads, writes
 from ptekiln.engine.declaration import declare
 from ptekiln.firmware.layout import Layout, lay_out
 from ptekiln.graph.boards import BoardFile, board_for_program, find_board
-from ptekiln.graph.c_sources import TRACE_SETTINGS, kernel_files, templates
+from ptekiln.graph.c_sources import TRACE_SETTINGS, kernel_files, model_templates, status_header, templates
 from ptekiln.graph.compilation import Compilation, declare_link, find_executorch
 from ptekiln.graph.paths import existing_folder, variant
 from ptekiln.graph.records import Firmware, Program, require_record
 from ptekiln.hardware.board import HOST
 from ptekiln.hardware.stand_in import standing_in
+from ptekiln.options import runtimes
 from ptekiln.options.build_flags import Tolerance
 from ptekiln.options.conditions import Condition
+from ptekiln.options.runtimes import RuntimeRequest
 from ptekiln.options.table import FirmwareOptions
 from ptekiln.options.tracing import Tracing
 
 if TYPE_CHECKING:
     from ptekiln.firmware.codegen import RunnerArguments
 
-_FOR_A_BOARD = ("main.c", "kernel_table.c", "link.ld")
+_MODEL_CODE = "kiln_model.c"  # lite's table of kernels, or generated code
+_FOR_A_BOARD = ("main.c", _MODEL_CODE, "link.ld")
 _RUNNER_PLAN = "runner.json"
 _UNFIT_FOR_CMAKE = ';"\\|#$'
 
@@ -104,6 +107,19 @@ def _tracing(options: FirmwareOptions) -> Tracing | None:
     return None
 
 
+def _runtime(program: Program, options: FirmwareOptions, *, on_host: bool) -> RuntimeRequest:
+    obstacles = {
+        "the host's runner reads its program from a file": on_host,
+        runtimes.LOADED_LATER: options.pte_placement is not None,
+        "the firmware reads a bundle's test cases": program.bpte,
+        "etdump=1 records the interpreter's events": options.etdump,
+        runtimes.OWN_KERNELS: options.kernels,
+        "select_ops_list names kernels for lite": _operators(options),
+        "extra_build_flags sets the size of a pool": options.extra_build_flags.pool_sizes,
+    }
+    return runtimes.request(options.runtime, obstacles)
+
+
 def _operators(options: FirmwareOptions) -> tuple[str, ...]:
     return tuple(sorted(set(options.select_ops_list) - {""}))
 
@@ -130,7 +146,7 @@ def _folder(
         *_operators(options),
         *kernels,
         *flags.pool_sizes.items(),
-        options.runtime != "lite" and options.runtime,
+        options.runtime,
         options.pte_placement is not None and hex(options.pte_placement),
         layout and layout.shadow_offset,
         flags.tolerance != Tolerance() and flags.tolerance,
@@ -178,8 +194,8 @@ def _generate_for_board(
     subject: str,
     folder: Dir,
 ) -> list[File]:
-    names = _FOR_A_BOARD if options.runtime == "lite" else (*_FOR_A_BOARD, "kernels.cpp")
-    sources, common = _runner_arguments(program, kernels, options, folder, names)
+    names = (*_FOR_A_BOARD, "kernels.cpp") if options.runtime == runtimes.EXECUTORCH else _FOR_A_BOARD
+    sources, common = _runner_arguments(program, kernels, options, folder, names, on_host=False)
     declare(
         program.workspace,
         subject,
@@ -192,6 +208,9 @@ def _generate_for_board(
             pool_sizes=options.extra_build_flags.pool_sizes,
             tolerance=options.extra_build_flags.tolerance,
             iterations=options.benchmark,
+            program_file=reads(program.pte) if common["runtime"].may_be_direct else None,
+            status_header=reads(status_header()),
+            code_templates=reads(model_templates()),
             tables=reads(program.vela_tables),
             sources_of_layers=[awaits(program.lowered.findings), awaits(program.model.captured)],  # for an error alone
             plan=writes(folder.File("memory.txt")),
@@ -203,20 +222,26 @@ def _generate_for_board(
 
 
 def _generate_for_host(program: Program, kernels: list[File], options: FirmwareOptions, folder: Dir) -> list[File]:
-    sources, common = _runner_arguments(program, kernels, options, folder, ("kernel_table.c",))
+    sources, common = _runner_arguments(program, kernels, options, folder, (_MODEL_CODE,), on_host=True)
     declare(program.workspace, program.subject, stages.GENERATE_HOST_TABLE(**common), after=program.gates)
     return sources
 
 
 def _runner_arguments(
-    program: Program, kernels: list[File], options: FirmwareOptions, folder: Dir, names: tuple[str, ...]
+    program: Program,
+    kernels: list[File],
+    options: FirmwareOptions,
+    folder: Dir,
+    names: tuple[str, ...],
+    *,
+    on_host: bool,
 ) -> tuple[list[File], "RunnerArguments"]:
     if tracing := _tracing(options):
         names = (*names, TRACE_SETTINGS)
     sources: list[File] = list(map(folder.File, names))
     return sources, {
         "name": program.model.name,
-        "runtime": options.runtime,
+        "runtime": _runtime(program, options, on_host=on_host),
         "extra_operators": _operators(options),
         "requirements": reads(program.requirements),
         "kernel_sources": reads(kernels),

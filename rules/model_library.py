@@ -12,7 +12,7 @@ from ptekiln.engine.declaration import declare
 from ptekiln.engine.workspace import Workspace
 from ptekiln.graph.boards import cpu_flags_for
 from ptekiln.graph.caller_compiler import CallerCompiler, find_compiler, identify
-from ptekiln.graph.interface import SUFFIXES, Interface, runtime_sources
+from ptekiln.graph.interface import PLAN, SUFFIXES, Interface, runtime_sources
 from ptekiln.graph.paths import variant
 from ptekiln.graph.records import ModelLibrary
 from ptekiln.options.conditions import Condition
@@ -20,22 +20,27 @@ from ptekiln.options.table import LibraryOptions
 
 
 def declare_library(env: Any, program: object, options: LibraryOptions) -> ModelLibrary:
-    options.use({Condition.COMPILED: options.compile})
-    interface = Interface.of("ModelLibrary", program, options)
+    interface = Interface.of("ModelLibrary", program, options, {Condition.COMPILED: options.compile})
     program, name, folder = interface.program, interface.name, interface.folder("lib")
     sources: list[File] = [folder.File(name + suffix) for suffix in SUFFIXES]
-    copies: list[File] = [folder.File(f"{name}.pte"), *(folder.File(file.name) for file in interface.public)]
+    originals = {f"{name}.pte": program.pte, **{file.name: file for file in interface.public}}
+    if image := interface.update():
+        originals[f"{name}.update"] = image
+    copies: list[File] = list(map(folder.File, originals))
+    plan, update = folder.File(PLAN), copies[-1] if image else None
     interface.generate(
         stages.GENERATE_INTERFACE(
-            **interface.arguments(),
-            originals=reads([program.pte, *interface.public]),
+            **interface.arguments(folder),
+            originals=reads(list(originals.values())),
             sources=writes(sources),
             copies=writes(copies),
         )
     )
     if not options.compile:
-        return ModelLibrary(program, name, sources[0], folder, None, [*sources, *copies])
+        return ModelLibrary(program, name, sources[0], folder, None, [*sources, *copies], plan, update)
 
+    # A library that holds no model is not compiled again for another one.
+    compiled_with = [file for file in copies if not update or file.name.endswith(".h")]
     compiler = find_compiler(env, options.cc, options.cflags, cpu_flags_for(program))
     library = _compile(
         program.workspace,
@@ -44,14 +49,15 @@ def declare_library(env: Any, program: object, options: LibraryOptions) -> Model
         stages.BUILD_LIBRARY(
             compiler=untracked(compiler.command),
             flags=compiler.flags,
-            sources=reads([*sources, *copies, *interface.kernels]),
+            sources=reads([*sources, *compiled_with, *interface.kernels]),
             runtime=reads(_runtime(program.workspace, compiler)),
             driver=options.driver,
             library=writes(_folder(folder, compiler).File(f"lib{name}.a")),
         ),
     )
     headers = [file for file in (*sources, *copies) if file.name.endswith(".h")]
-    return ModelLibrary(program, name, sources[0], folder, library, [*headers, library])
+    published = [*headers, library, update] if update else [*headers, library]
+    return ModelLibrary(program, name, sources[0], folder, library, published, plan, update)
 
 
 def _folder(parent: Dir, compiler: CallerCompiler) -> Dir:

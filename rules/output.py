@@ -15,7 +15,7 @@ from ptekiln.graph.paths import Script, path_of
 from ptekiln.graph.records import Firmware, ModelLibrary, ModelSources, Program
 from ptekiln.options.table import OutputOptions
 
-_OPTIONAL = (".bpte", ".h", ".elf", ".map", ".tosa", "_partition*.tosa")
+_OPTIONAL = (".bpte", ".update", ".h", ".elf", ".map", ".tosa", "_partition*.tosa")
 
 
 def declare_output(env: Any, build: object, options: OutputOptions) -> list[File]:
@@ -56,7 +56,7 @@ def _under_scripts_names(program: Program, firmware: Firmware | None, folder: Pa
     publication = Publication(
         product_of(program, stem, "program"),
         folder,
-        {stem + path_of(file).suffix: file for file in (program.pte, program.bpte, *linked) if file},
+        {stem + path_of(file).suffix: file for file in (program.pte, program.bpte, program.update, *linked) if file},
         functools.partial(_partitions, program.lowered.tosa, stem),
         tuple(stem + ending for ending in _OPTIONAL),
     )

@@ -14,6 +14,7 @@ add_library(kiln STATIC
   runtime/cache.c
   runtime/call.c
   runtime/copy.c
+  runtime/direct.c
   runtime/ethosu_delegate.c
   runtime/flatbuffer.c
   runtime/npu_job.c

@@ -190,7 +190,8 @@ int kiln_run(const kiln_runner *runner) {
     const bool passed =
         (!runner->start_npu || runner->start_npu()) && run_test_cases(&s) && run_requested_calls(&s, inputs);
     if (s.method.error) {
-        kiln_print("E instruction %u: ", s.method.instruction);
+        kiln_print(s.method.instruction == KILN_NO_INSTRUCTION ? "E run: " : "E instruction %u: ",
+                   s.method.instruction);
         print_error(&s.method);
     }
     KILN_IF_TRACED(kiln_trace_finish());

@@ -29,6 +29,9 @@ typedef struct {
     void (*report_npu)(void);
 } kiln_runner;
 
+/* A method's `instruction`, if generated code stands in for lite. */
+#define KILN_NO_INSTRUCTION UINT32_MAX
+
 extern const kiln_kernel kiln_kernel_table[];
 
 /* Returns the exit status. */

@@ -1,4 +1,4 @@
-/* For a program that the build has not seen. A model library knows its kernels and tensors, and links none of this. */
+/* For a program that the build has not seen. A library that holds its model links none of this. */
 #include <string.h>
 
 #include "runtime/call.h"
@@ -17,7 +17,7 @@ static void note_missing(kiln_method *method, kiln_fb_table table, unsigned fiel
     }
 }
 
-static bool require_linked(kiln_method *method) {
+bool kiln_require_linked(kiln_method *method) {
     for (uint32_t index = 0; index < kiln_fb_tables(&method->fb, method->plan, PLAN_OPERATORS).count; ++index) {
         const kiln_fb_table operation = kiln_plan_entry(method, PLAN_OPERATORS, index);
         if (!kiln_find_kernel(method, operation)) {
@@ -37,7 +37,7 @@ static bool require_linked(kiln_method *method) {
 }
 
 bool kiln_load(kiln_method *method, const kiln_config *config) {
-    return kiln_open(method, config) && require_linked(method) && kiln_reset_state(method);
+    return kiln_open(method, config) && kiln_require_linked(method) && kiln_reset_state(method);
 }
 
 uint32_t kiln_input_count(kiln_method *method) {

@@ -81,5 +81,6 @@ size_t kiln_element_size(kiln_dtype dtype);
 bool kiln_same_layout(const kiln_tensor *a, const kiln_tensor *b);
 
 bool kiln_ethosu_delegate(kiln_call *call);
+bool kiln_npu_is_running(kiln_method *method);
 
 #endif

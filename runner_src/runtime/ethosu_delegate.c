@@ -67,6 +67,35 @@ static uint8_t *port_data(kiln_call *call, kiln_fb *ports, uint32_t index, const
                                                                                         : NULL;
 }
 
+/* True if the job has neither failed nor to wait. */
+static bool note(kiln_method *method, int status) {
+    if (status < 0) {
+        kiln_require_as(method, false, kiln_job_error(&method->job, status), status);
+    }
+    return status == KILN_OK;
+}
+
+static bool reserve(kiln_method *method, kiln_fb commands) {
+    const uint32_t npu_config = word_at(&commands, KILN_NPU_CONFIG_AT / WORD);
+    return !method->error && note(method, kiln_job_reserve(&method->job, npu_config));
+}
+
+static void launch(kiln_method *method, kiln_fb commands, kiln_fb weights, size_t scratch_size) {
+    const kiln_config *config = &method->config;
+    const kiln_partition partition = {
+        commands.data, commands.size, weights.data, weights.size, scratch_size, config->fast_scratch_size,
+    };
+    if (!config->leaves_cache_alone) {
+        kiln_cache_clean();
+    }
+    note(method, kiln_job_start(&method->job, &partition, config->scratch, config->fast_scratch));
+}
+
+bool kiln_npu_is_running(kiln_method *method) {
+    note(method, kiln_job_poll(&method->job));
+    return method->job.is_running;
+}
+
 static void start(kiln_call *call, kiln_fb *inputs, kiln_fb commands) {
     kiln_method *method = call->method;
     kiln_fb scratch_block = find_block(call, "scratch_size");
@@ -82,7 +111,7 @@ static void start(kiln_call *call, kiln_fb *inputs, kiln_fb commands) {
     }
     if (kiln_ok(call)) {
         KILN_IF_TRACED(const uint64_t began = kiln_trace_now());
-        kiln_job_start(method, commands, weights, scratch_size);
+        launch(method, commands, weights, scratch_size);
         KILN_IF_TRACED(kiln_trace_npu(&method->config, began, commands.size, weights.size, scratch_size));
     }
 }
@@ -111,13 +140,13 @@ bool kiln_ethosu_delegate(kiln_call *call) {
     const uint32_t output_count = word_at(&outputs, 0);
     const bool counts_agree = (uint64_t)input_count + output_count == call->arguments.count;
     kiln_check(call, counts_agree, "the NPU payload expects another number of tensors");
-    if (!method->job.driver && kiln_job_reserve(method, commands)) {
+    if (!method->job.driver && reserve(method, commands)) {
         start(call, &inputs, commands);
     }
-    method->is_paused = !method->job.driver || kiln_job_is_running(method);
+    method->is_paused = !method->job.driver || kiln_npu_is_running(method);
     if (!method->is_paused) {
         fetch_outputs(call, &outputs, input_count);
-        kiln_job_release(method);
+        kiln_job_release(&method->job);
         KILN_IF_TRACED(if (kiln_ok(call))
                            kiln_trace_tensors(KILN_NPU_EVENT, KILN_NO_ID, call, input_count, output_count));
     }

@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 #include "runtime/flatbuffer.h"
-#include "runtime/status.h"
+#include "runtime/npu_job.h"
 
 #define KILN_MAX_RANK 8
 #define KILN_ALIGNMENT 16 /* of the program, the arena and scratch */
@@ -62,32 +62,14 @@ typedef struct {
     bool leaves_cache_alone;
 } kiln_config;
 
-/* The memories that a command stream addresses. */
-enum {
-    KILN_WEIGHTS_REGION,
-    KILN_SCRATCH_REGION,
-    KILN_FAST_SCRATCH_REGION,
-    KILN_REGIONS,
-};
-
-/* Arm's driver keeps pointers to the arrays until the job ends. */
-typedef struct {
-    struct ethosu_driver *driver; /* while it is reserved */
-    bool is_running;
-    volatile bool *is_held;
-    size_t sizes[KILN_REGIONS];
-    uint64_t bases[KILN_REGIONS];
-} kiln_npu_job;
-
 /* What is used most comes first, where Thumb's short instructions reach it. */
 typedef struct {
     kiln_fb fb;
     kiln_fb_table root;
     kiln_fb_table plan;
     const char *error;
-    int8_t status;     /* the kind of error, if it is not the program's */
-    bool never_blocks; /* for the caller to set: an execution then pauses where it would wait for the NPU */
-    bool is_paused;
+    int8_t status;        /* the kind of error, if it is not the program's */
+    bool is_paused;       /* where it would wait for the NPU, if its job never blocks */
     uint32_t instruction; /* the one that runs, or that failed */
     kiln_config config;
     kiln_npu_job job;
@@ -98,12 +80,14 @@ typedef struct {
 bool kiln_load(kiln_method *method, const kiln_config *config);
 /* The same, without looking whether each kernel is linked and without kiln_reset_state. */
 bool kiln_open(kiln_method *method, const kiln_config *config);
+bool kiln_require_linked(kiln_method *method);
 
 bool kiln_execute(kiln_method *method);
 bool kiln_resume(kiln_method *method); /* an execution that is paused */
 
 /* Gives mutable buffers their initial values, as kiln_load does. They keep what an execution leaves in them. */
 bool kiln_reset_state(kiln_method *method);
+bool kiln_can_reset_state(kiln_method *method); /* without a write */
 
 /* The arena is reused, so inputs must be written before each execution. */
 uint32_t kiln_input_count(kiln_method *method);

@@ -11,7 +11,9 @@ enum {
     KILN_PROGRAM_FAILED = -4, /* it is damaged, or a kernel on the CPU refused its inputs */
     KILN_NO_NPU = -5,
     KILN_NPU_FAILED = -6,
-    KILN_NPU_TIMEOUT = -7 /* only from our driver: Arm's does not tell it from a fault */
+    KILN_NPU_TIMEOUT = -7,   /* only from our driver: Arm's does not tell it from a fault */
+    KILN_DAMAGED_IMAGE = -8, /* an update image is missing, damaged or cut short */
+    KILN_UNFIT_IMAGE = -9    /* it is whole, and not for this firmware */
 };
 
 #endif

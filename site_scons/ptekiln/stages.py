@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     import ptekiln.firmware.library
     import ptekiln.firmware.library_sources
     import ptekiln.firmware.runner_build
+    import ptekiln.firmware.slot
+    import ptekiln.firmware.update_image
     import ptekiln.frontend.capture.conversion
     import ptekiln.frontend.capture.stage
     import ptekiln.frontend.evaluate.stage
@@ -54,7 +56,7 @@ Arguments = ParamSpec("Arguments")
 # The labels that a summary lists, in its order.
 SUMMARIZED = (
     *("CAPTURE", "LOWER", "ETRECORD", "VELA", "PTE", "BUNDLE", "CHECK", "EVALUATE"),
-    *("EMBED", "CODEGEN", "FIRMWARE", "BUDGET", "RUN", "PROFILE", "GRAPH"),
+    *("UPDATE", "EMBED", "CODEGEN", "FIRMWARE", "BUDGET", "RUN", "PROFILE", "GRAPH"),
 )
 
 
@@ -146,6 +148,8 @@ JUDGE_ACCURACY = Stage("EVALUATE", code.accuracy.conclusion.conclude, _FOR_RESUL
 EMBED = Stage("EMBED", code.firmware.codegen.embed, _FOR_C)
 GENERATE_INTERFACE = Stage("EMBED", code.firmware.library_sources.generate_interface, _FOR_C)
 GENERATE_FOLDER = Stage("EMBED", code.firmware.library_sources.generate_folder, _FOR_C)
+WRITE_UPDATE = Stage("UPDATE", code.firmware.update_image.write_update, _FOR_RESULTS)
+CHECK_FIT = Stage("CHECK", code.firmware.slot.check_fit, _FOR_RESULTS)
 GENERATE_RUNNER = Stage("CODEGEN", code.firmware.codegen.generate_runner, _FOR_C)
 GENERATE_HOST_TABLE = Stage("CODEGEN", code.firmware.codegen.generate_host_table, _FOR_C)
 BUILD_RUNTIME = Stage("FIRMWARE", code.firmware.runner_build.build_runtime, (*_FOR_CMAKE, *_FOR_IMAGES), _READ_BY_GCC)

@@ -12,6 +12,7 @@ from ptekiln.hardware.targets import FLOAT, Target
 from ptekiln.options import table
 from ptekiln.options.conditions import Condition
 from ptekiln.options.option import Setting, insisting_on
+from ptekiln.options.runtimes import EXECUTORCH
 
 # Softmax stays in float on the CPU, so that the suite covers that path too.
 _SUITE = {
@@ -172,10 +173,10 @@ def _interfaces(settings: Settings, models: int) -> tuple[table.LibraryOptions |
         form = "library" if wanted.library else "sources"
         if models > 1:
             raise KilnError(f"{form}={name} names one model's functions", "give one model", option=form)
-        if table.FirmwareOptions(settings).runtime != "lite":
-            raise KilnError(f"{form}= is built on lite", "leave runtime out", option="runtime")
+        if table.FirmwareOptions(settings).runtime == EXECUTORCH:
+            raise KilnError(f"{form}= is built on direct or lite", "leave runtime out", option="runtime")
     else:
-        sources.without(table.InterfaceOptions.kernels).skip()
+        sources.without(*table.FirmwareOptions.rows.values()).skip()
     if not wanted.library:
         library.without(*table.InterfaceOptions.rows.values()).skip()
     return (

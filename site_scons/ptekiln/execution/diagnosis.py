@@ -1,14 +1,17 @@
 """Read a run's ending: did the firmware finish, and if not, why?"""
 
 import re
+from collections.abc import Iterator
 
 from ptekiln.base.errors import KilnError
 from ptekiln.base.units import count
-from ptekiln.execution.launch import Ending
+from ptekiln.execution.launch import Ending, Launch
 from ptekiln.firmware.image import Image
 from ptekiln.firmware.protocol import EXIT
 from ptekiln.program import pte
 from ptekiln.program.bundle import program_in
+from ptekiln.program.direct.constants import Constants
+from ptekiln.program.direct.steps import steps_of
 from ptekiln.program.payload import block_spans
 
 _FAULT = re.compile(r"^Hard fault\. PC=(\w+) LR=(\w+) CFSR=(\w+) HFSR=(\w+) BFAR=(\w+)", re.MULTILINE)
@@ -63,23 +66,37 @@ def require_clean_exit(
         raise KilnError(f"the firmware failed{code}", *(located if errors else [last_line]))
 
 
-def describe_damage(loaded: bytes, built: bytes, address: int) -> list[str]:
+def describe_damage(loaded: bytes, launch: Launch) -> list[str]:
     """Where the program in the image is not the `.pte` that was built and checked."""
+    built, parts = _as_built(launch)
     if loaded == built:
         return []
     if len(loaded) != len(built):
-        return [f"the image holds another program: {len(loaded):,} bytes, where the .pte has {len(built):,}"]
+        return [f"the image holds another program: {len(loaded):,} bytes, where this one has {len(built):,}"]
     changed = [offset for offset, (a, b) in enumerate(zip(loaded, built, strict=True)) if a != b]
-    place = f"byte {changed[0]:,} of the program"
-    for partition, payload in enumerate(pte.read(program_in(built)).payloads):
-        offset = changed[0] - built.find(payload)
-        for name, span in block_spans(payload).items():
-            if offset in span:
-                place = f"byte {offset - span.start:,} of partition {partition}'s {_BLOCK_TITLES.get(name, name)}"
+    first = changed[0]
+    title, start = next(((title, span.start) for title, span in parts if first in span), ("the program", 0))
     return [
         f"the image differs from the .pte in {count(len(changed), 'byte')}; "
-        f"the first is at {address + changed[0]:#010x}, {place}"
+        f"the first is at {launch.program_span.start + first:#010x}, byte {first - start:,} of {title}"
     ]
+
+
+def _as_built(launch: Launch) -> tuple[bytes, Iterator[tuple[str, range]]]:
+    """With the titles and places of its parts."""
+    data = launch.program.read_bytes()
+    if not launch.is_direct:
+        return data, _blocks(data)
+    constants = Constants.of(steps_of(pte.read(data)))
+    return bytes(constants), ((title, range(at, at + len(part))) for title, at, part in constants.pieces)
+
+
+def _blocks(data: bytes) -> Iterator[tuple[str, range]]:
+    for partition, payload in enumerate(pte.read(program_in(data)).payloads):
+        start = data.find(payload)
+        for name, span in block_spans(payload).items():
+            title = f"partition {partition}'s {_BLOCK_TITLES.get(name, name)}"
+            yield title, range(start + span.start, start + span.stop)
 
 
 def _describe_fault(image: Image, pc: int, lr: int, cfsr: int, hfsr: int, bfar: int) -> KilnError:

@@ -33,13 +33,14 @@ class Launch:
     iterations: int = 0  # of the first call, timed
     is_timed: bool = False  # the firmware reads its clock
     counts_npu_events: bool = False
+    is_direct: bool = False  # so the ELF has only the program's constants
 
     @property
     def program_span(self) -> Span:
         if self.loaded and self.layout and self.layout.room:
             return Span(self.layout.room.origin, self.loaded.stat().st_size)
-        self.symbol("model_pte")
-        return self.image.objects["model_pte"]
+        self.symbol(name := "kiln_net_constants" if self.is_direct else "model_pte")
+        return self.image.objects[name]
 
     @property
     def program_in_image(self) -> bytes:

@@ -22,6 +22,7 @@ from ptekiln.hardware.board import HOST, Board
 from ptekiln.hardware.executors import Executor
 from ptekiln.hardware.targets import HostBackend, Target
 from ptekiln.options.build_flags import Tolerance
+from ptekiln.options.runtimes import DIRECT
 from ptekiln.options.table import RunnerOptions
 from ptekiln.program.reference import Reference, load_references
 from ptekiln.program.requirements import Requirements
@@ -63,6 +64,7 @@ def run(
     )
     if not board:  # the host's runner is told the sizes of its pools
         model = replace(model, arena_size=plan.needed["arena"], scratch_size=plan.needed["scratch"])
+    model = model.on(plan.runtime.name)
     delivery.require_route_for_each(options, len(model.outputs))
     delivery.require_appendable(options)
     bundled = load_references(examples) if model.test_cases else []
@@ -80,6 +82,7 @@ def run(
         image=Image.read(elf),
         program=program,
         loaded=loaded,
+        is_direct=plan.runtime.name == DIRECT,
         requirements=model,
         target=target,
         board=board,

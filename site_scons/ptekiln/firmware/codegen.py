@@ -10,12 +10,14 @@ from ptekiln.base.units import count, format_size
 from ptekiln.firmware import executorch_kernels, memory_plan
 from ptekiln.firmware.kernel_table import KernelTable, choose_executorch_kernels, choose_kernels
 from ptekiln.firmware.layout import Layout
+from ptekiln.firmware.model_code import RUNNERS_PREFIX, generate_for_runner
 from ptekiln.firmware.templates import render
 from ptekiln.firmware.trace_plan import TracePlan, plan_trace, value_sources
 from ptekiln.hardware.board import Board
 from ptekiln.hardware.bus_timing import BusTiming
 from ptekiln.hardware.targets import ALIGNMENT
 from ptekiln.options.build_flags import Tolerance
+from ptekiln.options.runtimes import DIRECT, EXECUTORCH, Runtime, RuntimeRequest
 from ptekiln.options.tracing import Tracing
 from ptekiln.program import pte
 from ptekiln.program.estimates import peak_layer, peak_module
@@ -32,7 +34,7 @@ class RunnerArguments(TypedDict):
     """For a board's runner and the host's alike."""
 
     name: str
-    runtime: str
+    runtime: RuntimeRequest
     extra_operators: Sequence[str]
     requirements: Path
     kernel_sources: Sequence[Path]
@@ -69,13 +71,19 @@ def generate_runner(
     pool_sizes: Mapping[str, int],
     tolerance: Tolerance,
     iterations: int,
+    program_file: Path | None,
+    status_header: Path,
+    code_templates: Sequence[Path],
     tables: Path | None,
     sources_of_layers: Sequence[Path],
     plan: Path,
     **runner: Unpack[RunnerArguments],
 ) -> str:
-    """For a program outside the ELF, the sources depend on nothing of the model but its kernels."""
-    program, peak = _load_requirements(runner), peak_layer(tables) if tables else None
+    """For a program outside the ELF, the sources depend on nothing of the model but its kernels.
+
+    Generated code, for which `program_file` is given, takes the place of lite's table of kernels.
+    """
+    (program, runtime), peak = _load_requirements(runner), peak_layer(tables) if tables else None
     trace = _plan_trace(runner, is_open=bool(layout.room or runner["kernel_sources"]))
     needed = memory_plan.needed_sizes(program, board.stack_size) | ({"trace": trace.total} if trace else {})
     sizes = memory_plan.reserved_sizes(needed, layout, pool_sizes)
@@ -85,8 +93,16 @@ def generate_runner(
     memory_plan.require_fit(needed, sizes, layout, f"{runner['name']} does not fit {target} on {board.name}", peak)
     table = _choose(runner, program, on_host=False)
     uses_npu = bool(program.partitions or layout.room)
+    templates = dict(zip(runner["sources"], runner["templates"], strict=True))
+    if is_direct := runtime.name == DIRECT:
+        assert program_file
+        text = generate_for_runner(runner["name"], target, program, program_file, status_header, code_templates)
+        model_code = next(source for source in templates if source.name == "kiln_model.c")
+        files.write(model_code, text)
+        del templates[model_code]
     _render(
-        dict(zip(runner["sources"], runner["templates"], strict=True)),
+        templates,
+        direct=RUNNERS_PREFIX if is_direct else None,
         **_table_values(table, _NPU_DELEGATE if uses_npu else {}),
         **executorch_kernels.generate_registration(table.left_to_executorch)._asdict(),
         board=board,
@@ -101,20 +117,21 @@ def generate_runner(
         trace=trace,
     )
     spare = memory_plan.spare_bytes(needed, sizes, layout)
-    settled = memory_plan.RunnerPlan(table.exact, bool(trace), needed, spare, bool(table.left_to_executorch))
+    settled = memory_plan.RunnerPlan(table.exact, bool(trace), needed, spare, runtime, bool(table.left_to_executorch))
     typed_json.save(runner["runner_plan"], settled)
     pools = (f"{pool.replace('_', ' ')} {format_size(needed[pool])}" for pool in memory_plan.POOLS if needed[pool])
-    return ", ".join([*pools, count(len(table.kernels or table.left_to_executorch), "kernel")])
+    kernels = count(len(table.kernels or table.left_to_executorch), "kernel")
+    return ", ".join([*pools, "generated code" if is_direct else kernels])
 
 
 def generate_host_table(**runner: Unpack[RunnerArguments]) -> str:
-    program = _load_requirements(runner)
+    program, runtime = _load_requirements(runner)
     table = _choose(runner, program, on_host=True)
     trace = _plan_trace(runner, is_open=bool(runner["kernel_sources"]))
     templates = dict(zip(runner["sources"], runner["templates"], strict=True))
     _render(templates, **_table_values(table, _HOST_DELEGATES), trace=trace)
     needed = memory_plan.needed_sizes(program, stack_size=0)
-    plan = memory_plan.RunnerPlan(table.exact, bool(trace), needed, {}, bool(table.left_to_executorch))
+    plan = memory_plan.RunnerPlan(table.exact, bool(trace), needed, {}, runtime, bool(table.left_to_executorch))
     typed_json.save(runner["runner_plan"], plan)
     return count(len(table.kernels or table.left_to_executorch), "kernel")
 
@@ -129,16 +146,19 @@ def _plan_trace(runner: RunnerArguments, *, is_open: bool) -> TracePlan | None:
     for start in () if is_open else tracing.names:
         if not any(name.startswith(start) for name in known):
             log.warning("etdump_values: no name starts with '%s'. The program has: %s", start, ", ".join(known))
-    return plan_trace(tracing, graph, is_lite=runner["runtime"] == "lite", with_margin=is_open)
+    return plan_trace(tracing, graph, is_lite=runner["runtime"].asked != EXECUTORCH, with_margin=is_open)
 
 
-def _load_requirements(runner: RunnerArguments) -> Requirements:
+def _load_requirements(runner: RunnerArguments) -> tuple[Requirements, Runtime]:
     requirements = Requirements.load(runner["requirements"])
-    return requirements if runner["runtime"] == "lite" else memory_plan.for_executorch(requirements)
+    runtime = runner["runtime"].settle(requirements.obstacle_to_direct)
+    if runtime.name == EXECUTORCH:
+        return memory_plan.for_executorch(requirements), runtime
+    return requirements.on(runtime.name), runtime
 
 
 def _choose(runner: RunnerArguments, program: Requirements, *, on_host: bool) -> KernelTable:
-    if runner["runtime"] == "lite":
+    if runner["runtime"].asked != EXECUTORCH:
         return choose_kernels(runner["name"], program, runner["extra_operators"], runner["kernel_sources"])
     return choose_executorch_kernels(runner["name"], program, runner["extra_operators"], on_host=on_host)
 

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 _PROGRAM_IDENTIFIERS = (b"ET12", b"BP08")
 # Ours, ExecuTorch's, the ML evaluation kit's and CMSIS's.
 _MODEL_SECTIONS = (".rodata.kiln_model", "network_model_sec", "nn_model", "nn_model_ext_flash", "ethos_model")
+_MODEL_ENDINGS = ("pte", "constants", "slot")  # of a library's symbol: on lite, on direct, and with no model
 _CACHE_LINE = 32
 _CPUS_WITH_CACHES = ("cortex-m7", "cortex-m52", "cortex-m55", "cortex-m85")
 
@@ -121,8 +122,7 @@ def _absent_models(image: Image, link_map: LinkMap | None) -> Iterator[str]:
     for name, section in image.sections.items():
         if section.data or not (held := [symbol for symbol, span in image.variables if span.start in section.span]):
             continue
-        prefixes = [symbol.removesuffix("_pte") for symbol in held if symbol.endswith("_pte")]
-        ours = [f"{prefix}_pte" for prefix in prefixes if f"{prefix}_init_with_scratch" in image.functions]
+        ours = [symbol for symbol in held if _library_of(symbol, image)]
         inputs = {name, *(link_map.inputs(name) if link_map else ())}
         for what in ours or [f"in {known}" for known in _MODEL_SECTIONS if known in inputs]:
             yield (
@@ -131,9 +131,18 @@ def _absent_models(image: Image, link_map: LinkMap | None) -> Iterator[str]:
             )
 
 
+def _library_of(symbol: str, image: Image) -> str | None:
+    """The name of the model library whose program this is."""
+    name, _, ending = symbol.rpartition("_")
+    has_functions = any(f"{name}_{function}" in image.functions for function in ("init", "init_with_scratch"))
+    return name if ending in _MODEL_ENDINGS and has_functions else None
+
+
 def _program_problems(image: Image, board: Board, streams: Sequence[Stream]) -> Iterator[str]:
     programs = {
-        name: span for name, span in image.objects.items() if image.bytes_at(span.start + 4, 4) in _PROGRAM_IDENTIFIERS
+        name: span
+        for name, span in image.objects.items()
+        if image.bytes_at(span.start + 4, 4) in _PROGRAM_IDENTIFIERS or _library_of(name, image)
     }
     for name, span in programs.items():
         uses_npu = any(stream.address in span for stream in streams)
@@ -145,6 +154,7 @@ def _program_problems(image: Image, board: Board, streams: Sequence[Stream]) -> 
 
 def _scratch_buffers(image: Image, named: Sequence[str]) -> dict[str, Span]:
     owners = ["kiln", *(name.removesuffix("_pte") for name in image.objects if name.endswith("_pte"))]
+    owners += filter(None, (_library_of(name, image) for name in image.objects))
     ours = (f"{owner}_{pool}" for owner in owners for pool in ("scratch", "fast_scratch"))
     found = {name: image.objects[name] for name in ours if name in image.objects}
     for name in named:
@@ -159,8 +169,9 @@ def _scratch_buffers(image: Image, named: Sequence[str]) -> dict[str, Span]:
 
 def _scratch_problems(image: Image, pools: dict[str, Span], board: Board, streams: Sequence[Stream]) -> Iterator[str]:
     for name, span in pools.items():
-        model = image.objects.get(re.sub("(_fast)?_scratch$", "_pte", name), Span(0, 0))
-        users = [stream for stream in streams if stream.address in model] or streams
+        owner = re.sub("(_fast)?_scratch$", "", name)
+        models = [image.objects.get(f"{owner}_{ending}", Span(0, 0)) for ending in _MODEL_ENDINGS]
+        users = [stream for stream in streams if any(stream.address in model for model in models)] or streams
         is_u55 = all(stream.target.startswith("ethos-u55") for stream in users)  # which cannot write through AXI1
         ports = () if not streams else ("axi0",) if is_u55 else ("axi0", "axi1")
         yield from _placement_problems(f"the scratch {name}", span, board, ports)

@@ -9,6 +9,7 @@ from ptekiln.base import typed_json
 from ptekiln.firmware.layout import TITLES, Layout
 from ptekiln.firmware.memory_plan import RunnerPlan, needed_sizes
 from ptekiln.hardware.board import Board
+from ptekiln.options.runtimes import Runtime
 from ptekiln.program.requirements import Requirements
 
 _IN_FLASH = ("code", "model")
@@ -37,6 +38,13 @@ class Footprint(Struct, frozen=True):
 
     def by_memory(self) -> dict[str, dict[str, int]]:
         return {"flash": self.flash, "ram": self.ram}
+
+
+class LibraryPlan(Struct, frozen=True):
+    """What EMBED settled for a library or a folder of sources."""
+
+    runtime: Runtime
+    footprint: Footprint
 
 
 def read_footprint(

@@ -12,6 +12,7 @@ from ptekiln.firmware.protocol import LARGEST_HEADER
 from ptekiln.hardware.board import Region
 from ptekiln.hardware.targets import ALIGNMENT
 from ptekiln.options.build_flags import POOL_FLAGS
+from ptekiln.options.runtimes import Runtime
 from ptekiln.program.requirements import Requirements
 
 NPU_POOLS = ("scratch", "fast_scratch")
@@ -46,6 +47,7 @@ class RunnerPlan(Struct, frozen=True):
     is_traced: bool
     needed: dict[str, int]  # bytes, by content
     spare: dict[str, int]  # by region: what the ELF sets aside beyond that
+    runtime: Runtime
     has_executorch_kernels: bool = False
 
 

@@ -21,6 +21,7 @@ from ptekiln.firmware.probe import probe, probe_cxx
 from ptekiln.graph.paths import existing_folder, file_at, path_of, shipped, variant
 from ptekiln.hardware.board import HOST, Board
 from ptekiln.hardware.tools import CXX_COMPILERS, DEFAULT_TOOLCHAIN, HOST_COMPILER, Compiler
+from ptekiln.options.runtimes import EXECUTORCH
 from ptekiln.options.table import BUILD_TYPES, FirmwareOptions
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ class Linked(NamedTuple):
 @concerning("executorch_prefix")
 def find_executorch(options: FirmwareOptions, board: Board | None) -> Path | None:
     prefix = options.executorch_prefix
-    if options.runtime == "lite":
+    if options.runtime != EXECUTORCH:
         if prefix:
             raise KilnError("executorch_prefix is only for runtime=executorch", "add that, or leave the prefix out")
         return None

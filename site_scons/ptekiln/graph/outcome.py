@@ -13,14 +13,27 @@ from ptekiln.base.console import console
 from ptekiln.base.verdict import Verdict
 from ptekiln.engine.action import action_of, actions_behind, is_finished
 from ptekiln.execution.verdicts import CheckResult, RunResult
-from ptekiln.firmware.footprint import program_footprint, read_footprint
+from ptekiln.firmware.footprint import LibraryPlan, program_footprint, read_footprint
+from ptekiln.firmware.memory_plan import RunnerPlan
 from ptekiln.graph.builds import attached
 from ptekiln.graph.paths import path_of
 from ptekiln.graph.programs import gates_of
-from ptekiln.graph.records import Build, Elf, Firmware, ImageRun, Profile, Program, Run, Search
+from ptekiln.graph.records import (
+    Build,
+    Elf,
+    Firmware,
+    ImageRun,
+    ModelLibrary,
+    ModelSources,
+    Profile,
+    Program,
+    Run,
+    Search,
+)
 from ptekiln.hardware.board import HOST
 from ptekiln.hardware.executors import EXECUTORS
 from ptekiln.options.parsers import EMBEDDED
+from ptekiln.options.runtimes import Runtime
 from ptekiln.options.weights import Provenance
 from ptekiln.profiling.hot_spots import read_hot_spots
 from ptekiln.program import estimates
@@ -47,6 +60,8 @@ def result_of(build: Build) -> BuildResult:
     _add_program(result, program)
     if firmware:
         _add_firmware(result, firmware)
+    if interface := build.library or build.sources:
+        _add_interface(result, interface)
     if build.library:
         result.artifacts.header = _shown(build.library.header) or result.artifacts.header
         result.artifacts.library = _shown(build.library.library)
@@ -155,6 +170,7 @@ def _begin(model: str, target: str | None, board: str, nodes: Sequence[File]) ->
 def _add_program(result: BuildResult, program: Program) -> None:
     made, lowered = result.artifacts, program.lowered
     made.pte, made.bpte, made.vela_tables = _shown(program.pte), _shown(program.bpte), _shown(program.vela_tables)
+    made.update = _shown(program.update)
     made.tosa = _listed(lowered.tosa, "tosa", lowered.program)
     if path := current(program.model.description.provenance):
         result.weights = typed_json.load(path, Provenance)
@@ -204,6 +220,9 @@ def _drop_claims_about_float(result: BuildResult) -> None:
 
 def _add_firmware(result: BuildResult, firmware: Firmware) -> None:
     made, board, layout = result.artifacts, firmware.board, firmware.layout
+    if plan := current(firmware.runner_plan):
+        name, reason = typed_json.load(plan, RunnerPlan).runtime
+        result.runtime, result.runtime_reason = name, reason or None
     if not (board and layout):
         return
     made.header, made.elf, made.map = _shown(firmware.header), _shown(firmware.elf), _shown(firmware.map)
@@ -213,6 +232,19 @@ def _add_firmware(result: BuildResult, firmware: Firmware) -> None:
         result.footprint, result.memory = read_footprint(board, layout, sizes, plan)
         result.pte_placement = f"{layout.room.origin:#010x}" if layout.room else EMBEDDED
         result.stand_ins = list(layout.notes)
+
+
+def _add_interface(result: BuildResult, interface: ModelLibrary | ModelSources) -> None:
+    """What ships comes before our firmware, which only tries it."""
+    result.artifacts.update = _shown(interface.update) or result.artifacts.update
+    if not (path := current(interface.plan)):
+        return
+    plan = typed_json.load(path, LibraryPlan)
+    if result.runtime and result.runtime != plan.runtime.name:
+        result.runners_runtime = str(Runtime(result.runtime, result.runtime_reason or ""))
+    result.runtime, result.runtime_reason = plan.runtime.name, plan.runtime.reason or None
+    if not result.memory:
+        result.footprint = plan.footprint
 
 
 def _add_profile(result: BuildResult, profile: Profile) -> None:

@@ -14,6 +14,7 @@ from ptekiln.engine.declaration import declare
 from ptekiln.graph.boards import BoardFile, programs_board
 from ptekiln.graph.paths import file_at, path_of, settings_file, variant
 from ptekiln.graph.records import Evaluated, Lowered, Model, Program, Vela
+from ptekiln.graph.updates import fitting
 from ptekiln.hardware.board import SHIPPED, VelaDefaults
 from ptekiln.hardware.targets import ARM_CONFIG, VULKAN
 from ptekiln.hardware.vela_settings import arm_config_path, has_section, resolve_settings
@@ -149,7 +150,9 @@ def finished(program: Program) -> Program:
         program = _without_fallback(program)
     if program.options.dataset:
         program = _evaluated(program)
-    return _bundled(program) if program.options.bundleio and not program.bpte else program
+    if program.options.bundleio and not program.bpte:
+        program = _bundled(program)
+    return fitting(program, program.options.fits) if program.options.fits else program
 
 
 def _without_fallback(program: Program) -> Program:

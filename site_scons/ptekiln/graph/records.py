@@ -135,9 +135,11 @@ class Program(Nodes):
     check: File | None = None
     fallback_check: File | None = None
     evaluation: Evaluated | None = None
+    fit_check: File | None = None
+    update: File | None = None  # with that check
 
     def main_files(self) -> list[File]:
-        return [self.runnable, *self.gates]
+        return [self.runnable, *self.gates, *([self.update] if self.update else [])]
 
     @property
     def target(self) -> str:
@@ -155,7 +157,7 @@ class Program(Nodes):
     def gates(self) -> list[File]:
         """The checks that must pass before anything is made of it."""
         accuracy = self.evaluation.verdict if self.evaluation else None
-        return [gate for gate in (self.fallback_check, self.check, accuracy) if gate]
+        return [gate for gate in (self.fallback_check, self.check, accuracy, self.fit_check) if gate]
 
     @property
     def subject(self) -> str:
@@ -208,9 +210,13 @@ class ModelLibrary(Nodes):
     include_dir: Dir
     library: File | None  # none if the user's build compiles it
     published: list[File]
+    plan: File
+    update: File | None  # if it holds no model
 
     def main_files(self) -> list[File]:
-        return [self.library] if self.library else self.published
+        if not self.library:
+            return self.published
+        return [self.library, self.update] if self.update else [self.library]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -219,6 +225,8 @@ class ModelSources(Nodes):
     name: str
     folder: Dir
     listing: File
+    plan: File
+    update: File | None  # likewise
 
     def main_files(self) -> list[File]:
         return [self.listing]

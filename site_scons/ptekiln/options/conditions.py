@@ -25,6 +25,7 @@ class Condition(Enum):
     INTERFACE = "with `library` or `sources`", "without library= or sources=, {} will not be used"
     LIBRARY = "with `library`", "without library=, {} will not be used"
     COMPILED = "with `compile=1`", "with compile=0, {} will not be used"
+    PLACED = "with `pte_placement`", "without an address in pte_placement=, {} will not be used"
     IMAGE = "with `elf`", "without elf=, {} will not be used"
     CHECKED = "with `check=1`", "with check=0, {} will not be used"
     DATASET = "with `dataset`", "without dataset=, {} will not be used"

@@ -110,6 +110,9 @@ class Options:
     def without(self, *options: Option[Any]) -> Self:
         return type(self)({name: one for name, one in self.settings.items() if one.option not in options})
 
+    def only(self, *options: Option[Any]) -> Self:
+        return type(self)({name: one for name, one in self.settings.items() if one.option in options})
+
     def has(self, option: Option[Any]) -> bool:
         return option.name in self.settings
 

@@ -22,8 +22,10 @@ from ptekiln.options.option import Option, Options
 from ptekiln.options.parsers import each, optional
 from ptekiln.options.places import FileAt, parse_dumps, parse_files
 from ptekiln.options.precision import FORMATS, OBSERVERS, Precision, parse_precision
+from ptekiln.options.reserve import PARTS, Reserve, parse_reserve
 from ptekiln.options.retention import Retention, parse_retention
 from ptekiln.options.routes import Route, parse_routes
+from ptekiln.options.runtimes import RUNTIMES
 from ptekiln.options.sections import DEFAULT_PRESET, PRESETS, SectionChoice, parse_sections
 from ptekiln.options.tracing import parse_buffer_size, parse_value_names
 
@@ -313,6 +315,13 @@ class ProgramOptions(LoweringOptions, EvaluationOptions):
         "[Compare each level](usage.md#checks) with the one above it, as the program is built",
         applies=[Condition.FROM_SOURCE],
     )
+    fits = Option(
+        optional(parse.built_path),
+        None,
+        "A firmware that has shipped, as its ELF, binary or library. "
+        "The build fails unless [that can load this model](updates.md#does-it-fit)",
+        insists_on=_AFTER_A_SEARCH,
+    )
     bundleio = Option(
         parse.boolean,
         False,
@@ -378,7 +387,8 @@ class FirmwareOptions(Options):
     pte_placement = Option(
         parse.placement,
         None,
-        "[The address at which the program is loaded](firmware.md#a-program-outside-the-elf), if not within the ELF",
+        "The address at which the program is loaded, if it is not to be in "
+        "[our firmware](firmware.md#a-program-outside-the-elf) or in [a library](updates.md)",
         f"`{parse.EMBEDDED}`",
         applies=[Condition.NPU],
         insists_on=_AFTER_A_SEARCH,
@@ -394,9 +404,11 @@ class FirmwareOptions(Options):
         each(parse.built_path), (), "C files with [kernels of your own](kernels.md#your-own-kernels)"
     )
     runtime = Option(
-        parse.choice(["lite", "executorch"]),
-        "lite",
-        "`executorch` runs the program on [ExecuTorch's own runtime](kernels.md#executorchs-runtime)",
+        optional(parse.choice(RUNTIMES)),
+        None,
+        "[What runs the program](runtimes.md): `direct` is generated code, `lite` our interpreter, "
+        "and `executorch` ExecuTorch's own",
+        "`direct` where it can serve, else `lite`",
     )
     executorch_prefix = Option(
         optional(parse.path), None, "Where ExecuTorch's runtime is installed for the board's CPU"
@@ -545,7 +557,18 @@ class InterfaceOptions(Options):
     cache_maintenance = Option(
         parse.boolean, True, "0 leaves [the data cache](drivers.md#the-data-cache) to your firmware and its driver"
     )
+    reserve = Option(
+        parse_reserve,
+        Reserve(),
+        "[Room for later models](updates.md#room-for-later-models): a share such as `25%`, "
+        f"or sizes as `scratch=64KiB`, for {_listed(PARTS)}",
+        "",
+        applies=[Condition.PLACED],
+    )
     kernels = FirmwareOptions.kernels
+    runtime = FirmwareOptions.runtime
+    pte_placement = FirmwareOptions.pte_placement
+    select_ops_list = FirmwareOptions.select_ops_list
 
 
 class LibraryOptions(InterfaceOptions):

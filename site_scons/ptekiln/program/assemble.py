@@ -8,6 +8,9 @@ from ptekiln.base import files
 from ptekiln.base.units import align, format_size
 from ptekiln.hardware.targets import ALIGNMENT
 from ptekiln.program import pte, vgf
+from ptekiln.program.direct.constants import Constants
+from ptekiln.program.direct.placement import place
+from ptekiln.program.direct.steps import NeedsLiteError, steps_of
 from ptekiln.program.graph import Graph, KernelCall, Tensor
 from ptekiln.program.output_limits import dequantized_limits
 from ptekiln.program.payload import Payload, Streams, is_npu_payload
@@ -40,7 +43,7 @@ def _save(data: bytes, program: Path, requirements: Path, fast_scratch_size: int
 
 def measure(data: bytes) -> Requirements:
     graph = pte.read(data)
-    return Requirements(
+    requirements = Requirements(
         size=len(data),
         arena_size=sum(align(size, ALIGNMENT) for size in graph.buffer_sizes),
         scratch_size=max(
@@ -54,6 +57,12 @@ def measure(data: bytes) -> Requirements:
         value_count=graph.value_count,
         has_state=bool(graph.state),
     )
+    try:
+        steps = steps_of(graph)
+    except NeedsLiteError as obstacle:
+        return replace(requirements, obstacle_to_direct=str(obstacle))
+    arena_size = place(steps, shares_scratch=False).arena_size
+    return replace(requirements, direct_size=Constants.of(steps).size, direct_arena_size=arena_size)
 
 
 def _use(call: KernelCall) -> KernelUse:

@@ -15,6 +15,7 @@ FAST_SCRATCH_REGION = 2
 
 _BLOCK_HEADER = struct.Struct("<16sI12x")
 _BLOCK_ALIGNMENT = 16
+_NPU_CONFIG = slice(8, 12)
 _COUNT = struct.Struct("<I")
 _PORT = struct.Struct("<9i")
 
@@ -44,6 +45,11 @@ class Payload:
     scratch_size: int
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
+
+    @property
+    def npu_config(self) -> int:
+        """The CONFIG register of the NPU that the commands are for."""
+        return int.from_bytes(self.commands[_NPU_CONFIG], "little")
 
     def pack(self) -> bytes:
         blocks = {

@@ -1,6 +1,6 @@
 """What a program asks of the firmware that runs it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -32,6 +32,15 @@ class Requirements:
     test_cases: int = 0  # if it is a bundle
     value_count: int = 0
     has_state: bool = True  # with an initial value, which the runtime must put in place
+    obstacle_to_direct: str = ""  # why generated code cannot run it
+    direct_size: int = 0  # of what that code keeps of the program
+    direct_arena_size: int = 0
+
+    def on(self, runtime: str) -> Self:
+        """With the sizes that it has there. They are otherwise lite's."""
+        if runtime != "direct":
+            return self
+        return replace(self, size=self.direct_size, arena_size=self.direct_arena_size)
 
     @property
     def operators(self) -> list[str]:

@@ -14,7 +14,7 @@ from ptekiln.accuracy.gates import decline
 from ptekiln.base import files, typed_json
 from ptekiln.base.errors import KilnError
 from ptekiln.base.units import MIB, count, format_size
-from ptekiln.firmware.footprint import Footprint, program_footprint, read_footprint
+from ptekiln.firmware.footprint import Footprint, LibraryPlan, program_footprint, read_footprint
 from ptekiln.firmware.layout import Layout
 from ptekiln.hardware.board import Board
 from ptekiln.program import estimates
@@ -49,6 +49,7 @@ def check_budget(
     layout: Layout | None,
     linked_sizes: Path | None,
     runner_plan: Path | None,
+    library_plan: Path | None,
     result: Path,
 ) -> str:
     """`subject` has only the build's names."""
@@ -56,6 +57,8 @@ def check_budget(
     build.evaluation = typed_json.load(evaluation, Evaluation) if evaluation else None
     if board and layout and linked_sizes and runner_plan:
         build.footprint, build.memory = read_footprint(board, layout, linked_sizes, runner_plan)
+    elif library_plan:
+        build.footprint = typed_json.load(library_plan, LibraryPlan).footprint
     else:
         build.footprint = program_footprint(Requirements.load(requirements))
     if limits.cycles is not None and not build.vela_estimate:

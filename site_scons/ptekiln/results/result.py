@@ -34,6 +34,7 @@ class Artifacts(Struct, omit_defaults=True):
     bin: list[str] | None = None
     library: str | None = None
     sources: str | None = None
+    update: str | None = None
     tosa: list[str] | None = None
     explorer_graph: str | None = None
     explorer_overlay: str | None = None
@@ -78,6 +79,9 @@ class BuildResult(Figures, kw_only=True, omit_defaults=True):
     stage_seconds: dict[str, float]
     artifacts: Artifacts
     weights: Provenance | None = None
+    runtime: str | None = None  # of the library or the sources, if there are any
+    runtime_reason: str | None = None  # why that is not direct
+    runners_runtime: str | None = None  # with its reason, if our firmware has another
     npu_partitions: int | None = None
     cpu_operators: list[str] | None = None
     fallbacks: list[Fallback] | None = None

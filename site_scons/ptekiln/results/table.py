@@ -7,6 +7,7 @@ from ptekiln.accuracy.wording import decibels, describe_output
 from ptekiln.base.columns import aligned
 from ptekiln.base.units import count, format_seconds, format_size
 from ptekiln.execution.verdicts import RunResult
+from ptekiln.options.runtimes import Runtime
 from ptekiln.profiling.figures import label
 from ptekiln.profiling.hot_spots import HotSpots, SlowLayer, SlowOperator
 from ptekiln.program.fallback import SELF_EVIDENT, describe_fallbacks
@@ -77,6 +78,8 @@ def _memory_rows(build: BuildResult) -> _Rows:
         yield "", note
     if build.pte_placement and build.pte_placement.startswith("0x"):
         yield "program", f"load {build.artifacts.bpte or build.artifacts.pte} at {build.pte_placement}"
+    if build.artifacts.update:
+        yield "update", build.artifacts.update
 
 
 def _program_rows(build: BuildResult) -> _Rows:
@@ -89,6 +92,10 @@ def _program_rows(build: BuildResult) -> _Rows:
     yield "CPU", ", ".join(operators) or "nothing"
     for line in describe_fallbacks([call for call in build.fallbacks or () if call.reason not in SELF_EVIDENT]):
         yield "", line
+    if build.runtime:
+        yield "runtime", str(Runtime(build.runtime, build.runtime_reason or ""))
+    if build.runners_runtime:
+        yield "", f"our firmware has {build.runners_runtime}"
     if build.repairs:
         yield "repaired", ", ".join(build.repairs)
     if estimate and build.npu_partitions:

@@ -102,7 +102,7 @@ class _Session:
             if self._memory.read(address, len(data)) != data:
                 problem = f"the {len(data):,} bytes that were loaded at {address:#010x} do not read back"
                 raise KilnError(problem, MEMORY_ADVICE)
-        return describe_damage(launch.program_in_image, launch.program.read_bytes(), program.start)
+        return describe_damage(launch.program_in_image, launch)
 
     def _reset(self) -> None:
         self._monitor.reset_and_halt()

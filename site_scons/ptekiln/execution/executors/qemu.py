@@ -28,7 +28,7 @@ def execute(launch: Launch, qemu: Path) -> Ending:
     with boot(
         qemu, launch.board, launch.elf, data, clock=launch.symbol("kiln_clock") if launch.is_timed else None
     ) as machine:
-        damage = describe_damage(machine.memory.read(*program), launch.program.read_bytes(), program.start)
+        damage = describe_damage(machine.memory.read(*program), launch)
         for name, span in pools.items():
             _write(machine, name, span.start, noise(span.size))
         _write(machine, "inputs", launch.symbol("kiln_inputs"), request)
@@ -36,7 +36,7 @@ def execute(launch: Launch, qemu: Path) -> Ending:
         ending = replace(
             machine.run(launch.target.npu, _npu_windows(launch, program, pools), launch.timeout), damage=damage
         )
-        return _with_outputs(ending, machine, launch, pools["arena"]) if is_single and not ending.crash else ending
+        return _with_outputs(ending, machine, launch, pools) if is_single and not ending.crash else ending
 
 
 def _pools(launch: Launch) -> dict[str, Span]:
@@ -69,12 +69,18 @@ def _npu_windows(launch: Launch, program: Span, pools: dict[str, Span]) -> list[
     ]
 
 
-def _with_outputs(ending: Ending, machine: Machine, launch: Launch, arena: Span) -> Ending:
-    """An output that was never written holds what the arena did before: noise, or an input that it overlays."""
-    transcript, before = Transcript(ending.console), bytearray(noise(arena.size))
+def _with_outputs(ending: Ending, machine: Machine, launch: Launch, pools: dict[str, Span]) -> Ending:
+    """An output that was never written holds what its pool did before: noise, or an input that it overlays."""
+    transcript, before = Transcript(ending.console), {pool: bytearray(noise(pool.size)) for pool in pools.values()}
+
+    def held(address: int, size: int) -> memoryview:
+        views = (memoryview(data)[address - pool.start :] for pool, data in before.items() if address in pool)
+        return next(views, memoryview(bytearray()))[:size]
+
     for (address, size, _), data in zip(transcript.inputs, launch.calls[0], strict=False):
-        before[address - arena.start : address - arena.start + size] = data
+        place = held(address, size)
+        place[:] = data[: len(place)]
     outputs = [output for call in transcript.outputs for output in call]
     fetched = [machine.memory.read(address, size) for address, size, _ in outputs]
-    unwritten = [n for n, (at, size, _) in enumerate(outputs) if fetched[n] == before[at - arena.start :][:size]]
+    unwritten = [number for number, (at, size, _) in enumerate(outputs) if fetched[number] == held(at, size)]
     return replace(ending, fetched=[fetched], unwritten=unwritten)

@@ -1,0 +1,51 @@
+"""A program's update image, and the check that it fits a firmware which has shipped."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from SCons.Node.FS import File
+
+from ptekiln import stages
+from ptekiln.base.errors import KilnError
+from ptekiln.engine.arguments import reads, writes
+from ptekiln.engine.declaration import declare
+from ptekiln.graph.paths import source_file, variant
+from ptekiln.graph.records import Program
+
+
+def update_image(program: Program) -> File:
+    assert program.vela
+    (image,) = declare(
+        program.workspace,
+        program.subject,
+        stages.WRITE_UPDATE(
+            program=reads(program.pte),
+            requirements=reads(program.requirements),
+            target=program.target,
+            ports=program.vela.settings.ports,
+            image=writes(program.runnable.dir.File("model.update")),
+        ),
+        after=program.gates,
+    )
+    return image
+
+
+def fitting(program: Program, firmware: Path) -> Program:
+    """The image is what the question is asked for, so it is written too."""
+    if not program.vela:
+        raise KilnError(f"fits: no firmware loads a program for {program.target}", "choose an NPU", option="fits")
+    shipped = source_file("fits", firmware)
+    (result,) = declare(
+        program.workspace,
+        program.subject,
+        stages.CHECK_FIT(
+            firmware=reads(shipped),
+            program=reads(program.pte),
+            requirements=reads(program.requirements),
+            target=program.target,
+            ports=program.vela.settings.ports,
+            result=writes(variant(program.runnable.dir, "fits", [shipped]).File("slot.json")),
+        ),
+    )
+    program = replace(program, fit_check=result)
+    return replace(program, update=update_image(program))
