@@ -14,7 +14,7 @@ from ptekiln.graph.programs import skipped_in_vela
 from ptekiln.graph.records import Program
 from ptekiln.hardware.board import Board
 from ptekiln.hardware.vela_settings import distinct_modes
-from ptekiln.options.table import IO_TYPES, LAYOUTS
+from ptekiln.options.table import LAYOUTS
 from ptekiln.tuning.candidates import candidates
 from ptekiln.tuning.space import Variant
 from ptekiln.tuning.sram import SramUse
@@ -27,7 +27,7 @@ def variants_of(program: Program, vary: Collection[str], board: Board) -> Iterat
     ranges = {
         "memory_mode": distinct_modes(vela.npu, path_of(vela.ini), vela.settings),
         "layout": LAYOUTS,
-        "io": IO_TYPES,
+        "io": ("float", "int8"),  # uint8 only adds to the NPU's work
     }
     axes = [[(name, value) for value in dict.fromkeys([asked[name], *ranges[name]])] for name in ranges if name in vary]
     for combination in itertools.product(*axes):

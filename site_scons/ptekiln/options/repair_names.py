@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from ptekiln.base.console import console
 
 IN_LOWER = (
+    "byte_input",
     "in_place_write",
     "shared_batch_norm",
     "initial_state",

@@ -32,7 +32,7 @@ from ptekiln.options.tracing import parse_buffer_size, parse_value_names
 ACCURACY = "accuracy"  # as a value of `tune`
 BUILD_DIR = "build"
 BUILD_TYPES = ("Release", "Debug", "RelWithDebInfo", "UndefinedSanitizer", "AddressSanitizer")
-IO_TYPES = ("float", "int8")
+IO_TYPES = ("float", "int8", "uint8")
 LAYOUTS = ("nchw", "nhwc")
 
 _OF_ONE_PROGRAM = (Condition.NO_CONFIGS, Condition.KNOWN_PROGRAM)
@@ -181,7 +181,7 @@ class LoweringOptions(Options):
         parse.choice(IO_TYPES),
         IO_TYPES[0],
         "`int8` drops the conversions from and to float at "
-        "[the program's ends](usage.md#integer-and-channels-last-ends)",
+        "[the program's ends](usage.md#integer-and-channels-last-ends). `uint8` takes [a camera's bytes](camera.md)",
         applies=[Condition.FROM_SOURCE],
         is_key=True,
     )

@@ -12,6 +12,7 @@ from ptekiln.base.units import count
 from ptekiln.frontend import evaluation, origins
 from ptekiln.frontend.graphs import QUANTIZE, arguments
 from ptekiln.frontend.lower import arm_backend
+from ptekiln.frontend.quantize import pixels
 from ptekiln.frontend.quantize.equalization import equalize
 from ptekiln.frontend.quantize.formats import formats_by_node, wide_transposed_convolutions
 from ptekiln.frontend.quantize.quantizer import Scheme
@@ -77,6 +78,10 @@ def quantize(
 
     ranges = calibrated_ranges(samples or [to_arrays(examples)], "the samples" if samples else "the example inputs")
     model = repair(program, model, tensors(), spec, options, repairs)
+    if options.delegate:
+        repairs.rewrite("byte_input", pixels.take_bytes, model)
+    if options.io == "uint8":
+        pixels.take_floats_as_bytes(model, ranges)
     pairs = equalize(model, tensors()) if options.equalize else None
 
     observed = observe(model, spec, scheme, options, repairs)
@@ -87,7 +92,9 @@ def quantize(
             with evaluation.blamed_on_sample(f"calibration sample {number}"):
                 observed(*sample)
     log.info("quantizing")
+    pixels.keep_every_level(observed)
     model = finish(observed, options, repairs)
+    pixels.read_as_levels(model)
     return Result(model, _describe(scheme, len(samples) or 1, pairs), ranges, unrounded_outputs, record=record)
 
 
