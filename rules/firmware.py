@@ -111,6 +111,7 @@ def _runtime(program: Program, options: FirmwareOptions, *, on_host: bool) -> Ru
     obstacles = {
         "the host's runner reads its program from a file": on_host,
         runtimes.LOADED_LATER: options.pte_placement is not None,
+        "fits= makes it an update": program.fit_check,
         "the firmware reads a bundle's test cases": program.bpte,
         "etdump=1 records the interpreter's events": options.etdump,
         runtimes.OWN_KERNELS: options.kernels,

@@ -17,6 +17,7 @@ from project import ROOT
 from ptekiln.base.errors import KilnError
 from ptekiln.cli import run_sh
 from ptekiln.firmware.kernel_table import _read_definitions
+from ptekiln.firmware.slot import read_slots
 from ptekiln.hardware.board import read_board
 from ptekiln.hardware.targets import NPUS
 from ptekiln.hardware.vela_settings import arm_config_path, resolve_settings
@@ -165,6 +166,7 @@ _VALUES = {
     "weights": "hf:a/b",
     "cc": "ccache gcc",
     "prune": "30d",
+    "reserve": "25%,scratch=64KiB",
 }
 # By a name for the sample's file: the sample, and its reader.
 PARSERS = {
@@ -192,6 +194,7 @@ PARSERS = {
     "board.log": (_log(), lambda path: read_blocks(read_log(path), path.name)),
     "pmu.json": (_trace(), _read_trace),
     "kernel.c": (b'/* a */ KILN_OPERATOR(f, "aten::erf.out") {} // b', lambda path: _read_definitions([path])),
+    "shipped.bin": (b"\0" + (ROOT / "tests/released/slot-1.txt").read_bytes().strip() + b"\0", read_slots),
     "flags": (b"--model_name=add --target ethos-u55-64 --no_quantize", _read_flags),
     **{name: (value.encode(), _variable(name)) for name, value in _VALUES.items()},
 }

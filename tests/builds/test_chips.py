@@ -66,7 +66,7 @@ def test_one_word_gives_the_chips_npu_timing_and_memory(on_himax):
     assert build["vela_estimate"]["cycles"] / build["vela_estimate"]["seconds"] == pytest.approx(400e6, rel=0.01)
     assert build["memory"]["sram"]["size"] == 0x20_0000 - 0x1_F000
     image = Image.read(on_himax.artifact("elf"))
-    assert image.addresses["model_pte"] == 0x3A20_0000
+    assert image.addresses["kiln_net_constants"] == 0x3A20_0000
     scratch = image.sections[".scratch"]
     assert scratch.start % 32 == scratch.size % 32 == 0
     assert 'section(".bss.NoInit")' in (on_himax.artifact("sources") / "cnn.h").read_text()
@@ -79,7 +79,8 @@ def test_the_same_program_runs_on_the_corstone_and_says_so(on_himax):
     assert "ran on    corstone-300, which stands in for himax-we2" in on_himax.output
     assert "(on corstone-300, not on himax-we2)" in on_himax.output
     ran = Image.read(on_himax.artifact("elf").parent / "corstone-300/firmware.elf")
-    assert ran.bytes_at(*ran.objects["model_pte"]) == on_himax.artifact("pte").read_bytes()
+    linked = Image.read(on_himax.artifact("elf"))
+    assert len({image.bytes_at(*image.objects["kiln_net_constants"]) for image in (ran, linked)}) == 1
 
 
 def test_a_search_saves_a_configuration_for_the_chip(project, on_himax):

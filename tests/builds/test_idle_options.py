@@ -13,10 +13,11 @@ def warnings_in(result):
     ("arguments", "expected"),
     [
         (
-            "library=k select_ops_list=a build_type=b toolchain=c extra_build_flags=d pte_placement=e",
+            "library=k select_ops_list=a build_type=b toolchain=c extra_build_flags=d reserve=e",
             [
-                "without our firmware, which run=1 or board= would link, select_ops_list, build_type, toolchain, "
-                "extra_build_flags and pte_placement will not be used"
+                "without our firmware, which run=1 or board= would link, select_ops_list, build_type, toolchain and "
+                "extra_build_flags will not be used",
+                "without an address in pte_placement=, reserve will not be used",
             ],
         ),
         (

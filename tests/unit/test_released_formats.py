@@ -5,6 +5,7 @@ import json
 import msgspec
 
 from project import ROOT
+from ptekiln.firmware.slot import slots_in
 from ptekiln.hardware.board import read_board
 from ptekiln.options.table import FirmwareOptions, ModelOptions, ProgramOptions
 from ptekiln.results.budget import find_in_baseline
@@ -42,3 +43,9 @@ def test_a_summary_of_format_1_loses_nothing():
 def test_a_summary_of_format_1_is_a_baseline():
     found = find_in_baseline(RELEASED / "summary-1.json", Figures(model="qlinear", target="ethos-u55-128"))
     assert (found.footprint.flash, found.vela_estimate.cycles) == ({"code": 18_040, "program": 5_872}, 2_960)
+
+
+def test_what_firmware_of_format_1_says_of_its_slot():
+    (slot,) = slots_in((RELEASED / "slot-1.txt").read_bytes().strip() + b"\0", "app.elf")
+    assert (slot.name, slot.contract.npu, slot.room["image"]) == ("bearing", "ethos-u55-128", 65_536)
+    assert slot.contract.inputs == ("int8[1, 32], quantized",)

@@ -9,7 +9,7 @@ KIB = 1024
 MIB = 1024 * KIB
 
 _BYTES = {"": 1, "b": 1} | dict.fromkeys(("k", "kb", "kib"), KIB) | dict.fromkeys(("m", "mb", "mib"), MIB)
-_QUANTITY = re.compile(r"\s*([0-9]{1,3}(?:,[0-9]{3})+(?![.,])|[0-9]{0,15}\.?[0-9]{1,15})\s*([^\W\d]*)\s*")
+_QUANTITY = re.compile(r"\s*([0-9]{1,3}(?:,[0-9]{3})+(?![.,])|[0-9]{0,15}\.?[0-9]{1,15})\s*(%|[^\W\d]*)\s*")
 
 
 def format_size(size: int) -> str:

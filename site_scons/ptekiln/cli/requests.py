@@ -63,7 +63,7 @@ def model_requests(given: Settings) -> list[Request]:
     builds = len(models) * len(targets)
     run, (library, sources) = run_options(settings, builds), _interfaces(settings, len(models))
     # A board is given to learn whether the model fits it, which takes our firmware.
-    links = bool(run or "board" in settings or not (library or sources))
+    links = bool(run or "board" in settings or not (library or sources or "fits" in settings))
     budget, profile = _budget(settings), _profile(settings, builds)
     return [
         Request(

@@ -14,6 +14,7 @@ from ptekiln.firmware.image import Image, Span
 from ptekiln.firmware.interrupt_check import can_follow_calls, interrupt_problem
 from ptekiln.firmware.link_map import LinkMap
 from ptekiln.firmware.processor import processor_problems, require_arm
+from ptekiln.firmware.slot import slots_in
 from ptekiln.firmware.streams import Stream, find_streams
 from ptekiln.hardware.board import Board
 from ptekiln.hardware.targets import ALIGNMENT
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 _PROGRAM_IDENTIFIERS = (b"ET12", b"BP08")
 # Ours, ExecuTorch's, the ML evaluation kit's and CMSIS's.
 _MODEL_SECTIONS = (".rodata.kiln_model", "network_model_sec", "nn_model", "nn_model_ext_flash", "ethos_model")
-_MODEL_ENDINGS = ("pte", "constants", "slot")  # of a library's symbol: on lite, on direct, and with no model
+_MODEL_ENDINGS = ("pte", "constants")  # of a library's symbol, on lite and on direct
 _CACHE_LINE = 32
 _CPUS_WITH_CACHES = ("cortex-m7", "cortex-m52", "cortex-m55", "cortex-m85")
 
@@ -60,19 +61,19 @@ def check_image(
     """Reports all faults at once. Returns what it could not check. `npus` are the chip's, the board's own first."""
     require_arm(image)
     npus = npus or ([board.npu_target] if board.npu_target else [])
-    streams, pools = find_streams(image), _scratch_buffers(image, scratch)
+    streams, pools, slots = find_streams(image), _scratch_buffers(image, scratch), _slots(image)
     problems = [
         *processor_problems(image, board),
         *_section_problems(image, board, link_map),
         *_absent_models(image, link_map),
         *_program_problems(image, board, streams),
-        *_scratch_problems(image, pools, board, streams),
-        *_npu_problems(npus, streams),
+        *_scratch_problems(image, pools, board, streams, slots),
+        *_npu_problems(npus, {*(stream.target for stream in streams), *slots.values()}),
     ]
     unchecked = [] if link_map else ["orphan sections, for want of the linker's map: give map="]
-    if streams and not pools:
+    if (streams or slots) and not pools:
         unchecked.append("the NPU's scratch, which is no model library's own: name its symbol with scratch=")
-    if (has_driver := "ethosu_invoke_v3" in image.functions) and not streams:
+    if (has_driver := "ethosu_invoke_v3" in image.functions) and not (streams or slots):
         unchecked.append("the model, because the image has the NPU's driver and no command stream")
     if (streams or has_driver) and can_follow_calls(image):
         others = sorted({stream.target for stream in streams} & set(npus[1:]))
@@ -152,9 +153,15 @@ def _program_problems(image: Image, board: Board, streams: Sequence[Stream]) -> 
             yield from _placement_problems("a command stream", Span(stream.address, 1), board, ("axi0", "axi1"))
 
 
+def _slots(image: Image) -> dict[str, str]:
+    """The NPU of each library that takes its model as an update."""
+    slots = (slot for section in image.sections.values() for slot in slots_in(section.data, image.name))
+    return {slot.name: slot.contract.npu for slot in slots}
+
+
 def _scratch_buffers(image: Image, named: Sequence[str]) -> dict[str, Span]:
     owners = ["kiln", *(name.removesuffix("_pte") for name in image.objects if name.endswith("_pte"))]
-    owners += filter(None, (_library_of(name, image) for name in image.objects))
+    owners += [*filter(None, (_library_of(name, image) for name in image.objects)), *_slots(image)]
     ours = (f"{owner}_{pool}" for owner in owners for pool in ("scratch", "fast_scratch"))
     found = {name: image.objects[name] for name in ours if name in image.objects}
     for name in named:
@@ -167,13 +174,17 @@ def _scratch_buffers(image: Image, named: Sequence[str]) -> dict[str, Span]:
     return found
 
 
-def _scratch_problems(image: Image, pools: dict[str, Span], board: Board, streams: Sequence[Stream]) -> Iterator[str]:
+def _scratch_problems(
+    image: Image, pools: dict[str, Span], board: Board, streams: Sequence[Stream], slots: dict[str, str]
+) -> Iterator[str]:
+    all_npus = [*(stream.target for stream in streams), *slots.values()]
     for name, span in pools.items():
         owner = re.sub("(_fast)?_scratch$", "", name)
         models = [image.objects.get(f"{owner}_{ending}", Span(0, 0)) for ending in _MODEL_ENDINGS]
-        users = [stream for stream in streams if any(stream.address in model for model in models)] or streams
-        is_u55 = all(stream.target.startswith("ethos-u55") for stream in users)  # which cannot write through AXI1
-        ports = () if not streams else ("axi0",) if is_u55 else ("axi0", "axi1")
+        owners = [stream.target for stream in streams if any(stream.address in model for model in models)]
+        npus = [slots[owner]] if owner in slots else owners or all_npus
+        is_u55 = all(npu.startswith("ethos-u55") for npu in npus)  # which cannot write through AXI1
+        ports = () if not npus else ("axi0",) if is_u55 else ("axi0", "axi1")
         yield from _placement_problems(f"the scratch {name}", span, board, ports)
 
 
@@ -189,8 +200,8 @@ def _placement_problems(what: str, span: Span, board: Board, ports: Sequence[str
         )
 
 
-def _npu_problems(npus: Sequence[str], streams: Sequence[Stream]) -> Iterator[str]:
-    targets = sorted({stream.target for stream in streams})
+def _npu_problems(npus: Sequence[str], compiled_for: set[str]) -> Iterator[str]:
+    targets = sorted(compiled_for)
     if npus and (others := [target for target in targets if target not in npus]):
         yield (
             f"a model was compiled for {others[0]}, and the board has an {' and an '.join(npus)}\n"

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from ptekiln.base import files, typed_json
-from ptekiln.base.errors import KilnError
+from ptekiln.base.errors import KilnError, concerning
 from ptekiln.base.units import MIB
 from ptekiln.firmware.update_image import FORMAT, Contract, needed_room
 from ptekiln.program.requirements import Requirements
@@ -49,21 +49,26 @@ def check_fit(
     return ", ".join([f"fits {slot.name} in {name}", *shares])
 
 
+@concerning("fits")
 def read_slots(firmware: Path) -> list[Slot]:
     name = files.short_path(firmware)
-    found = _DESCRIPTION.findall(files.require_small(firmware, _LARGEST_FIRMWARE).read_bytes())
-    if not found:
+    if not (slots := slots_in(files.require_small(firmware, _LARGEST_FIRMWARE).read_bytes(), name)):
         raise KilnError(
-            f"fits: {name} takes no updates",
+            f"{name} takes no updates",
             "give the ELF, raw binary or library of firmware whose model was built with library= and pte_placement=",
         )
+    return slots
+
+
+def slots_in(firmware: bytes, name: str) -> list[Slot]:
+    found = _DESCRIPTION.findall(firmware)
     if other := next((int(number) for number, _ in found if int(number) != FORMAT), None):
-        problem = f"fits: {name} takes images of format {other}, and this version writes format {FORMAT}"
+        problem = f"{name} takes images of format {other}, and this version writes format {FORMAT}"
         raise KilnError(problem, "use the version of ptekiln that built it")
     try:
         return [msgspec.json.decode(text, type=Slot) for _, text in found]
     except (msgspec.DecodeError, RecursionError) as error:
-        raise KilnError(f"fits: {name} is damaged: {error}", "give the file as it was built") from None
+        raise KilnError(f"{name} is damaged: {error}", "give the file as it was built") from None
 
 
 def _distance(wanted: Slot, slot: Slot) -> tuple[bool, int]:

@@ -37,7 +37,7 @@ def scores(tmp_path_factory, environment):
 
 class Tree:
     def __init__(self, example, folder, environment):
-        ignored = shutil.ignore_patterns("build", "kws", "app.*", ".sconsign*")
+        ignored = shutil.ignore_patterns("build", "out", "kws", "app.*", ".sconsign*")
         self.folder = shutil.copytree(ROOT / "examples" / example, folder / "my trée", ignore=ignored)
         self.environment = dict(environment)
 
@@ -97,7 +97,7 @@ def test_scons(tmp_path, environment, scores):
     own_flags = next(line for line in output.splitlines() if line.endswith("main.c")).partition(" -I")[0]
     assert own_flags.endswith("-mfloat-abi=hard --specs=nano.specs -Wall -Wextra -Wconversion -Werror -O2")
     symbols = tree("arm-none-eabi-nm build/src/app.elf").split()
-    assert symbols.count("kiln_plan_entry") == 1 and not {"kws_scratch", "voice_scratch"} & set(symbols)
+    assert symbols.count("kiln_model_run") == 1 and not {"kws_scratch", "voice_scratch"} & set(symbols)
     tree(f"{scons} -q")
 
     rebuilt, output = tree.rebuilt_after_an_edit("models/kws.py", f"{scons} run")
@@ -190,3 +190,16 @@ def test_the_zephyr_module_among_stand_ins(tmp_path, environment, scores):
     assert_scores(output, scores)
     assert "2 simulated ethos-u85-256 invocations" in output
     assert re.findall(r"route (\d)", output) == ["2", "3", "2", "1"]  # Arm's own values for Dedicated_Sram, on a U65
+
+
+def test_an_update_in_the_field(tmp_path, environment):
+    shutil.copytree(ROOT / "examples/scons/src", tmp_path / "scons/src")
+    output = Tree("update", tmp_path, environment)("./demo.sh")
+    assert re.findall(r"(?m)^  ((?:the bearing|update \w+\b).*)", output) == [
+        "the bearing is sound",
+        "update refused: the image is damaged",
+        "the bearing is sound",
+        "update taken",
+        "the bearing is worn",
+    ]
+    assert "fits bearing in out/app.elf" in output and "warning" not in output

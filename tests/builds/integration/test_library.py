@@ -10,11 +10,14 @@ import pytest
 
 from project import ROOT, TWO_LAYER_CNN
 from ptekiln.base.errors import KilnError
+from ptekiln.base.units import align
 from ptekiln.firmware.caller_flags import shared_flags
 from ptekiln.firmware.elf_check import check_image
 from ptekiln.firmware.image import Image
 from ptekiln.firmware.link_map import LinkMap
 from ptekiln.hardware.board import read_board
+from ptekiln.program import pte
+from ptekiln.program.payload import Payload
 from variables import parsed
 
 BOARD = read_board(ROOT / "targets/corstone-300.toml", "corstone-300")
@@ -96,10 +99,11 @@ def tool(name, *arguments):
     return subprocess.check_output([f"arm-none-eabi-{name}", *arguments], text=True)
 
 
-def test_it_is_small_and_needs_little(built):
-    library = built.artifact("library")
+@pytest.mark.parametrize(("runtime", "most"), [("direct", 3072), ("lite", 8192)])
+def test_it_is_small_and_needs_little(tree, built, runtime, most):
+    library = tree.build("model=cnn.py", "library=cnn", HOSTILE, f"runtime={runtime}").artifact("library")
     rows = [line.split() for line in tool("size", library).splitlines()[1:]]
-    assert sum(int(row[0]) for row in rows if row[5] != "cnn_pte.o") <= 8192
+    assert sum(int(row[0]) for row in rows if row[5] != "cnn_pte.o") <= most
     symbols = [line.split()[-2:] for line in tool("nm", library).splitlines() if " " in line]
     needed = {name for kind, name in symbols if kind == "U"} - {name for kind, name in symbols if kind != "U"}
     driver = {"ethosu_reserve_driver", "ethosu_invoke_v3", "ethosu_release_driver"}
@@ -114,10 +118,11 @@ def test_with_a_vendors_driver_it_gives_the_checked_outputs(tree, built):
     result = tree.build("elf=vendor.elf", "map=vendor.map", "run=1")
     assert built.outputs()[0].tobytes().hex() in (tree.folder / result.build["run"]["log"]).read_text()
     assert "warning" not in result.output and result.build["run"]["npu_invocations"] == 1
-    assert 500 < result.build["run"]["peak_stack"] < 4000
+    assert 200 < result.build["run"]["peak_stack"] < 4000
 
     binaries = {int(path[-14:-4], 16): (tree.folder / path).read_bytes() for path in result.build["artifacts"]["bin"]}
-    assert binaries.pop(0x70000000) == built.products()["pte"]
+    (payload,) = map(Payload.unpack, pte.read(built.products()["pte"]).payloads)
+    assert binaries.pop(0x70000000) == payload.commands.ljust(align(len(payload.commands), 16), b"\0") + payload.weights
     tool("objcopy", "-O", "binary", "-R", ".models", tree.folder / "vendor.elf", tree.folder / "itcm.bin")
     assert binaries == {0x10000000: (tree.folder / "itcm.bin").read_bytes()}
     assert "<cnn_run>:" in result.artifact("listing").read_text()
@@ -144,12 +149,18 @@ def test_the_c_api(tree, built):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"script": ("kiln_model) } > DDR", "kiln_model) } > ITCM")}, "the model cnn_pte is at 0x1.*in itcm, out of"),
+        (
+            {"script": ("kiln_model) } > DDR", "kiln_model) } > ITCM")},
+            "the model cnn_constants is at 0x1.*in itcm, out of",
+        ),
         ({"script": ("kiln_scratch) } > SRAM", "kiln_scratch) } > DTCM")}, "the scratch cnn_scratch is at .*in dtcm"),
         ({"script": ("kiln_scratch) } > SRAM", "kiln_scratch) } > DDR")}, r"in ddr, out of.*\n.*sram"),
-        ({"script": (".models : {", ".models : SUBALIGN(4) { LONG(0)")}, "cnn_pte at 0x70000004 is not aligned to 16"),
+        (
+            {"script": (".models : {", ".models : SUBALIGN(4) { LONG(0)")},
+            "cnn_constants at 0x70000004 is not aligned to 16",
+        ),
         ({"script": ("0x70000000", "0x90000000")}, r"\.models .* lies in no one region"),
-        ({"script": ("*(.bss* COMMON)", "*(.bss COMMON)")}, r"\.bss\.kiln_arena is an orphan section"),
+        ({"script": ("*(.bss* COMMON)", "*(.bss COMMON)")}, r"\.bss\.cnn_context is an orphan section"),
         ({"script": ("__StackTop = .;", "__StackTop = ABSOLUTE(0x30100000);")}, "stack begins at 0x30100000, in no"),
         ({"startup": ("ethosu_irq_handler(&npu);", "")}, "not wired: nothing calls ethosu_irq_handler"),
         ({"startup": ("[16 + NPU_IRQ]", "[16 + 55]")}, "is wired to IRQ 55, and the NPU's is 56"),

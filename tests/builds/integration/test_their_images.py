@@ -101,7 +101,7 @@ def test_a_u55_cannot_write_through_its_second_port(tree, library):
 
 def test_a_model_with_no_bytes_is_refused(tree, library):
     elf = tree.link("hollow", *library, script=(".models :", ".models (NOLOAD) :"))
-    with pytest.raises(KilnError, match=r"the model cnn_pte has no bytes in the image.*\n.*remove NOLOAD from .models"):
+    with pytest.raises(KilnError, match=r"model cnn_constants has no bytes in the image.*\n.*NOLOAD from .models"):
         check_image(Image.read(elf), BOARD, None)
 
 

@@ -42,7 +42,9 @@ def test_a_baseline_names_what_grew(project, first):
     project.edit("cnn.py", "Conv2d(8, 4, 3)", "Conv2d(8, 40, 3)")
     output = project.refuse("model=cnn.py", "baseline=base line.json").output
     grown = [line.partition(" grew from")[0].strip() for line in output.splitlines() if " grew from " in line]
-    assert grown == ["flash", "program", "RAM", "tensor arena", "NPU scratch", "NPU cycles (Vela's estimate)"]
+    assert [part for part in grown if part != "code"] == [  # whose constants have the sizes
+        *("flash", "program", "RAM", "tensor arena", "NPU scratch", "NPU cycles (Vela's estimate)")
+    ]
     project.build("model=cnn.py", "baseline=base line.json", "max_growth=900%")
 
 

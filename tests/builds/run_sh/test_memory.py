@@ -36,7 +36,7 @@ def project(tmp_path_factory):
 
 def places(result):
     addresses = Image.read(result.artifact("elf")).addresses
-    return tuple(addresses.get(name, 0) >> 24 for name in ("model_pte", "kiln_scratch", "kiln_fast_scratch"))
+    return tuple(addresses.get(name, 0) >> 24 for name in ("kiln_net_constants", "kiln_scratch", "kiln_fast_scratch"))
 
 
 def test_all_eleven_npus_give_the_same_outputs(project):

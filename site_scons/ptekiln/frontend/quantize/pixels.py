@@ -1,7 +1,7 @@
 """A camera's bytes as the NPU's input.
 
-Bytes are quantized values already, so they need no trip through float. What the model does to normalize them is one gain
-and one offset for each channel. Step by step, that would round three times. Here it rounds once, or not at all.
+Bytes are quantized values already, so they need no trip through float. What the model does to normalize them is one
+gain and one offset for each channel. Step by step, that would round three times. Here it rounds once, or not at all.
 """
 
 import math
@@ -37,7 +37,8 @@ _NPU_CHANNELS = 16  # which it stores and computes at a time, however few there 
 _CHANNELS_FIRST, _CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 _UNEVEN_GAINS = 2  # beyond this ratio, weights that took the gains would lose too much in the weaker channels
 _CASTS = ("aten::to", "aten::_to_copy", "aten::type_as")
-_MOVES = ("aten::permute", "aten::transpose", "aten::unsqueeze", "aten::view", "aten::reshape", "aten::contiguous")
+_RESHAPES = ("view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "contiguous", "clone")
+_MOVES = tuple(f"aten::{name}" for name in (*_RESHAPES, "permute", "transpose", "slice", "select", "flip"))
 _SCALINGS, _SHIFTS = ("aten::mul", "aten::div"), ("aten::add", "aten::sub")
 
 
@@ -89,9 +90,9 @@ def pixel_step(span: Range) -> float | None:
 
 def take_bytes(model: GraphModule) -> bool:
     """For each uint8 input that the model casts to float for a layer."""
-    sources = [node for node in model.graph.find_nodes(op="placeholder") if _dtype(node) == torch.uint8]
-    readers = [reader for source in sources for reader in _readers(source) if _leads_to_layer(reader)]
-    taken = [_take(model, first_input(reader), reader, 1.0) for reader in readers if first_input(reader) in sources]
+    inputs = model.graph.find_nodes(op="placeholder")
+    sources = [node for node in inputs if _dtype(node) == torch.uint8 and _leads_to_layer(node)]
+    taken = [_take(model, source, reader, 1.0) for source in sources for reader in _readers(source)]
     return any(taken)
 
 
