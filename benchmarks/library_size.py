@@ -6,7 +6,7 @@ The application initializes the model, writes an input, runs and reads an output
 leave out the driver, the C library and the model's own bytes. Instructions are QEMU's count for one inference in our
 runner, whose data cache is off. They are not cycles.
 
-FOLDER has the int8 `.tflite` files of MLPerf Tiny. Each then runs in Arm's image of TFLite Micro, which tells its arena.
+FOLDER has the int8 `.tflite` files of MLPerf Tiny. Arm's image of TFLite Micro then tells its arena for each.
 """
 
 import argparse
@@ -43,7 +43,6 @@ int main(void) {
     return net_run() ? (int)net_output0()[0] : -1;
 }
 """
-_PLATFORM = ROOT / "examples/scons/src"
 _COMPILE = "arm-none-eabi-gcc -mcpu=cortex-m55 -mthumb -mfloat-abi=hard -Os --specs=nano.specs --specs=nosys.specs"
 _FROM_THE_LIBRARY = re.compile(r"^ (\.\S+)\s+0x[0-9a-f]+ +(0x[0-9a-f]+) .*libnet\.a\(", re.MULTILINE)
 _ARMS_IMAGES = "mlia-ethos-u==0.1.0"
@@ -61,9 +60,9 @@ def linked(library: Path, headers: Path, folder: Path) -> Sizes:
     """For a library called net. Leaves app.elf in the folder."""
     (folder / "app.c").write_text(_MAIN)
     driver = ROOT / "runner_src/driver"
-    sources = ["app.c", _PLATFORM / "startup.c", driver / "ethosu_driver.c", library]
+    sources = ["app.c", driver / "ethosu_driver.c", library]
     folders = [f"-I{path}" for path in (headers, driver, driver.parent)]
-    linking = ["-nostartfiles", f"-T{_PLATFORM}/link.ld", "-Wl,--gc-sections,-Map=app.map", "-lm", "-o", "app.elf"]
+    linking = ["-nostartfiles", "-Wl,--entry=main,--gc-sections,-Map=app.map", "-lm", "-o", "app.elf"]
     subprocess.run([*_COMPILE.split(), *folders, *sources, *linking], cwd=folder, check=True)
     sizes = Counter[str]()
     for section, size in _FROM_THE_LIBRARY.findall((folder / "app.map").read_text().partition("Linker script and")[2]):

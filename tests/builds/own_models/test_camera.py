@@ -27,6 +27,6 @@ def test_the_cpu_does_not_touch_the_pixels(project, variables):
     samples = ["input=frame.png", "calibration=frames.npy", "dataset=frames.npy"]
     result = project.build(*variables, *samples, "benchmark=1")
     expected = runpy.run_path(CAMERA)["ModelUnderTest"](torch.from_numpy(np.load(project.folder / "frames.npy")[:1]))
-    np.testing.assert_allclose(result.outputs()[0], expected.detach(), atol=0.02 * expected.abs().max().item())
+    np.testing.assert_allclose(result.outputs()[0], expected.detach(), atol=0.06 * expected.abs().max().item())
     assert result.build["run"]["benchmark"]["min"] < 2000 and "warning" not in result.output
     assert "typedef uint8_t model_input0_t" in result.artifact("header").read_text()

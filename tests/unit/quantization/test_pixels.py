@@ -35,7 +35,7 @@ MODELS = {
     "moved first": (lambda: Net(lambda x, c: c(normalized(x.permute(2, 0, 1)[None])), c=conv(3)), (8, 12, 3)),
     "read twice": (lambda: Net(lambda x, c: c(normalized(x)) + x / 255, c=conv(3, 3)), PLANES),
     "cropped BGR": (lambda: Net(lambda x, c: c(normalized(x[..., 2:10].flip(1))), c=conv(3)), PLANES),
-    "flat": (lambda: Net(lambda x, f: f(x.flatten(1) / 127.5 - 1), f=nn.Linear(288, 16)), PLANES),
+    "flat": (lambda: Net(lambda x, f: f(x.flatten(1) / 127.5 - 1), f=nn.Linear(288, 64)), PLANES),
 }
 
 
@@ -65,7 +65,8 @@ def test_a_model_that_takes_bytes(name, npu, options):
     built = Built(model, frame(shape), npu, **options).compile()
     assert_on_the_npu_at_once(built)
     assert "byte_input" in built.repairs and built.snr > 33
-    assert snr(run(built, frame(shape, 1)), model(frame(shape, 1)).detach()) > 22
+    calibrated = model(frame(shape, 1)).detach().clamp(built.expected.min(), built.expected.max())
+    assert snr(run(built, frame(shape, 1)), calibrated) > 25
 
 
 def test_without_the_repair_the_cpu_casts_them():
