@@ -85,6 +85,7 @@ function(ptekiln_add_model name)
 
   _ptekiln_add_library(${name} ${sources} ${kernels})
   target_compile_definitions(${name} PRIVATE "KILN_PROGRAM_FOLDER=\"${folder}\"")
+  set_target_properties(${name} PROPERTIES PTEKILN_UPDATE "${folder}/${name}.update")
   add_dependencies(${name} ${name}_sources)
   target_include_directories(${name} PUBLIC "${folder}")
   target_link_libraries(${name} PUBLIC ${arg_LINK} PRIVATE ptekiln_runtime)

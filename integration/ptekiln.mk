@@ -20,7 +20,8 @@ ptekiln_command = $(PTEKILN) -s build_dir=$(call ptekiln_quote,$(PTEKILN_DIR)/bu
 define ptekiln_model
 $(1)_LIBRARY := $$(PTEKILN_DIR)/lib$(1).a
 $(1)_HEADER := $$(PTEKILN_DIR)/$(1).h
-$$($(1)_LIBRARY) $$($(1)_HEADER): ptekiln_check_$(1) ;
+$(1)_UPDATE := $$(PTEKILN_DIR)/$(1).update
+$$($(1)_LIBRARY) $$($(1)_HEADER) $$($(1)_UPDATE): ptekiln_check_$(1) ;
 .PHONY: ptekiln_check_$(1)
 ptekiln_check_$(1):
 	@$$(call ptekiln_command,$(1))

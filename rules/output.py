@@ -25,7 +25,7 @@ def declare_output(env: Any, build: object, options: OutputOptions) -> list[File
         raise KilnError("Output(): missing a required argument: 'output'", option="output")
     require_folder("output", folder := options.output or Script.current().path(".", may_be_built=False))
     copies = [node for record in (build.library, build.sources) if record for node in _under_own_names(record, folder)]
-    if build.firmware or not copies:
+    if build.firmware or build.program.update or not copies:
         copies += _under_scripts_names(build.program, build.firmware, folder)
     attached.add_copies(build, folder, copies)
     return copies

@@ -51,7 +51,10 @@ static kiln_refusal read_header(header *head, const uint8_t *image, size_t size)
     if ((uintptr_t)image % KILN_ALIGNMENT) {
         return (kiln_refusal){"the image must be aligned to 16 bytes", KILN_BAD_BUFFER};
     }
-    if (!image || size < sizeof *head) {
+    if (!image) {
+        return damaged("there is no update image at this address");
+    }
+    if (size < sizeof *head) {
         return damaged("the image is cut short");
     }
     memcpy(head, image, sizeof *head);

@@ -74,7 +74,9 @@ class Interface:
         )
 
     def update(self) -> File | None:
-        return update_image(self.program) if self.later_models else None
+        if not self.later_models:
+            return None
+        return self.program.update or update_image(self.program, self.program.runnable.dir)
 
     def folder(self, kind: str) -> Dir:
         sections = self.sections != PLAIN and self.sections
@@ -131,6 +133,9 @@ def _runtime(call: str, options: InterfaceOptions) -> RuntimeRequest:
 def _later_models(options: InterfaceOptions) -> LaterModels | None:
     if options.pte_placement is None:
         return None
+    if options.pte_placement >= 2**32:
+        problem = f"pte_placement {options.pte_placement:#x} lies beyond a Cortex-M's 4 GiB"
+        raise KilnError(problem, "give an address of at most 8 hex digits", option="pte_placement")
     return LaterModels(options.pte_placement, options.reserve, tuple(sorted(set(options.select_ops_list) - {""})))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from SCons.Node.FS import File
+from SCons.Node.FS import Dir, File
 
 from ptekiln import stages
 from ptekiln.base.errors import KilnError
@@ -13,7 +13,7 @@ from ptekiln.graph.paths import source_file, variant
 from ptekiln.graph.records import Program
 
 
-def update_image(program: Program) -> File:
+def update_image(program: Program, folder: Dir) -> File:
     assert program.vela
     (image,) = declare(
         program.workspace,
@@ -23,7 +23,7 @@ def update_image(program: Program) -> File:
             requirements=reads(program.requirements),
             target=program.target,
             ports=program.vela.settings.ports,
-            image=writes(program.runnable.dir.File("model.update")),
+            image=writes(folder.File("model.update")),
         ),
         after=program.gates,
     )
@@ -48,4 +48,4 @@ def fitting(program: Program, firmware: Path) -> Program:
         ),
     )
     program = replace(program, fit_check=result)
-    return replace(program, update=update_image(program))
+    return replace(program, update=update_image(program, result.dir))

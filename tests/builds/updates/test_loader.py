@@ -152,10 +152,24 @@ def test_the_build_and_the_device_agree_on_what_fits(project, counter, model, va
     [
         (["fits=counter.py"], "counter.py takes no updates"),
         (["sources=net", *SLOT, "reserve=arena=16"], "arena=16 is less than the"),
+        (["sources=net", "pte_placement=0x170100000"], "beyond a Cortex-M's 4 GiB"),
     ],
 )
 def test_refusals(project, counter, variables, message):
     assert message in project.refuse("model=counter.py", *ON_THE_CPU, *variables).output
+
+
+def test_an_sconstruct_asks_whether_a_model_fits_its_own_library(tmp_path):
+    project = Project(tmp_path)
+    script = f"""
+        import ptekiln
+        env = Environment(tools=[ptekiln.generate])
+        model = env.Model("{write_counter(project, "counter")}", cache=ARGUMENTS["cache"])
+        shipped = env.ModelLibrary(env.Pte(model, delegate=False, quantize=False), pte_placement=0x70100000)
+        env.Output(env.Pte(model, delegate=False, quantize=False, fits=shipped.library), output="out")
+    """
+    project.write("SConstruct", script)
+    assert "fits counter in " in project.build().output and len(list(tmp_path.glob("out/*.update"))) == 1
 
 
 @pytest.mark.parametrize("name", ["counter", "cnn"])

@@ -9,6 +9,7 @@ from torch import nn
 
 from ptekiln.frontend.reference.interpreter import Interpreter
 from ptekiln.program.graph import DelegateCall
+from ptekiln.program.tosa_graph import TosaPartition
 from small_models import U55, U85, Built, Net, conv, snr
 
 MEAN, STD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
@@ -35,6 +36,8 @@ MODELS = {
     "moved first": (lambda: Net(lambda x, c: c(normalized(x.permute(2, 0, 1)[None])), c=conv(3)), (8, 12, 3)),
     "read twice": (lambda: Net(lambda x, c: c(normalized(x)) + x / 255, c=conv(3, 3)), PLANES),
     "cropped BGR": (lambda: Net(lambda x, c: c(normalized(x[..., 2:10].flip(1))), c=conv(3)), PLANES),
+    "indexed BGR": (lambda: Net(lambda x, c: c(normalized(x[:, [2, 1, 0]])), c=conv(3)), PLANES),
+    "batch norm": (lambda: Net(lambda x, c, n: n(c(x / 127.5 - 1)), c=nn.Conv2d(3, 4, 3), n=nn.BatchNorm2d(4)), PLANES),
     "flat": (lambda: Net(lambda x, f: f(x.flatten(1) / 127.5 - 1), f=nn.Linear(288, 64)), PLANES),
 }
 
@@ -67,6 +70,22 @@ def test_a_model_that_takes_bytes(name, npu, options):
     assert "byte_input" in built.repairs and built.snr > 33
     calibrated = model(frame(shape, 1)).detach().clamp(built.expected.min(), built.expected.max())
     assert snr(run(built, frame(shape, 1)), calibrated) > 25
+
+
+def test_normalizing_in_place_or_backwards_takes_no_more_steps():
+    layer = nn.Conv2d(3, 4, 3)
+    spellings = [lambda x: (x / 255 - 1) * -1, lambda x: x.float().div_(255).sub_(1).mul_(-1), lambda x: 1 - x / 255]
+    built = [Built(Net(lambda x, c, f=f: c(f(x)), c=layer), frame()).lower() for f in spellings]
+    assert len({len(TosaPartition(one.graph.payloads[0]).operators) for one in built}) == 1
+    assert min(one.snr for one in built) > 33
+
+
+def test_flags_beside_features_keep_their_range():
+    def forward(flags, layer):
+        return layer(torch.cat([torch.linspace(-1, 1, 8)[None] * flags.sum() / 4, flags.float()], 1))
+
+    flags = torch.tensor([[1, 0, 1, 1, 0, 1]], dtype=torch.uint8)
+    assert Built(Net(forward, layer=nn.Linear(14, 16)), flags).quantized_snr > 33
 
 
 def test_without_the_repair_the_cpu_casts_them():

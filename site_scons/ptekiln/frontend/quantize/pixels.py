@@ -38,8 +38,8 @@ _CHANNELS_FIRST, _CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 _UNEVEN_GAINS = 2  # beyond this ratio, weights that took the gains would lose too much in the weaker channels
 _CASTS = ("aten::to", "aten::_to_copy", "aten::type_as")
 _RESHAPES = ("view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "contiguous", "clone")
-_MOVES = tuple(f"aten::{name}" for name in (*_RESHAPES, "permute", "transpose", "slice", "select", "flip"))
-_SCALINGS, _SHIFTS = ("aten::mul", "aten::div"), ("aten::add", "aten::sub")
+_MOVES = tuple(f"aten::{name}" for name in (*_RESHAPES, "permute", "transpose", "slice", "select", "flip", "index"))
+_ARITHMETIC = tuple(f"aten::{name}{suffix}" for name in ("mul", "div", "add", "sub", "rsub") for suffix in ("", "_"))
 
 
 @torch.library.custom_op("ptekiln::pixels", mutates_args=())
@@ -91,7 +91,7 @@ def pixel_step(span: Range) -> float | None:
 def take_bytes(model: GraphModule) -> bool:
     """For each uint8 input that the model casts to float for a layer."""
     inputs = model.graph.find_nodes(op="placeholder")
-    sources = [node for node in inputs if _dtype(node) == torch.uint8 and _leads_to_layer(node)]
+    sources = [node for node in inputs if _dtype(node) == torch.uint8 and any(map(is_layer, _reached_from(node)))]
     taken = [_take(model, source, reader, 1.0) for source in sources for reader in _readers(source)]
     return any(taken)
 
@@ -106,14 +106,20 @@ def take_floats_as_bytes(model: GraphModule, spans: Sequence[Range]) -> None:
 
 
 def keep_every_level(observed: GraphModule) -> None:
-    """Whichever pixels calibration has seen, each of the 256 gets a level of its own."""
+    """Whichever pixels calibration has seen, each of the 256 gets a level of its own.
+
+    Bytes that share their scale with other values, as flags beside features do, keep the calibrated range.
+    """
+    watchers = {node: observed.get_submodule(str(node.target)) for node in observed.graph.find_nodes(op="call_module")}
     for node in calls(observed, _PIXELS):
         if (rounding := first_input(node)).op == "call_module":  # of a float input, which is to be bytes
             node.replace_input_with(rounding, first_input(rounding))
             if not rounding.users:
                 observed.graph.erase_node(rounding)
-        for user in (user for user in node.users if user.op == "call_module"):
-            if isinstance(observer := observed.get_submodule(str(user.target)), RangeObserver):
+                del watchers[rounding]
+        foreign = [watchers[watcher] for watcher in watchers.keys() - _reached_from(node)]
+        for observer in filter(None, map(watchers.get, node.users)):
+            if isinstance(observer, RangeObserver) and observer not in foreign:
                 observer(torch.tensor([0, WHITE * arguments(node)["step"]]))
                 observer.method = "minmax"
 
@@ -169,8 +175,9 @@ def _is_link(node: Node, previous: Node, fixed: set[Node]) -> bool:
     if node.args[:1] != (previous,) or not fixed.issuperset(node.all_input_nodes[1:]) or previous in node.args[1:]:
         return False
     if name in _MOVES:
-        return len(node.all_input_nodes) == 1
-    is_arithmetic = name in (*_SCALINGS, *_SHIFTS) and not node.kwargs.get("rounding_mode")
+        return True
+    writes_input = name.endswith("_") and previous.op == "placeholder"
+    is_arithmetic = name in _ARITHMETIC and not (writes_input or node.kwargs.get("rounding_mode"))
     if not (is_arithmetic or name in _CASTS) or _dtype(node) != torch.float32:
         return False
     return bool(node.meta["val"].shape == previous.meta["val"].shape)
@@ -182,7 +189,7 @@ def _measured(model: GraphModule, source: Node, chain: list[Node], given_step: f
     def result(level: int) -> torch.Tensor:
         value = torch.full(source.meta["val"].shape, level * given_step, dtype=torch.float64)
         for node in (node for node in chain if operator_name(node) not in _CASTS):
-            others = (value_of(model, argument) for argument in node.args[1:])
+            others = torch.fx.map_arg(node.args[1:], lambda used: value_of(model, used))
             value = node.target(value, *others, **node.kwargs)  # type: ignore[operator]
         return value.detach()
 
@@ -226,8 +233,12 @@ def _fold(model: GraphModule, layer: Node, gain: torch.Tensor, offset: torch.Ten
         return False
     weight, bias = value_of(model, given["weight"]), value_of(model, given["bias"])
     shift = (weight * offset.view(1, -1, 1, 1)).sum((1, 2, 3))
-    given["weight"] = store_before(model, layer, "scaled_weight", weight * gain.view(1, -1, 1, 1))
-    given["bias"] = store_before(model, layer, "shifted_bias", shift if bias is None else bias + shift)
+    folded = {"weight": weight * gain.view(1, -1, 1, 1), "bias": shift if bias is None else bias + shift}
+    for name, values in folded.items():
+        given[name] = store_before(model, layer, f"normalizing_{name}", values)
+        setattr(
+            model, given[name].target, torch.nn.Parameter(values.detach())
+        )  # a batch norm is folded only into those
     layer.args, layer.kwargs = tuple(given.values()), {}
     return True
 
@@ -238,12 +249,12 @@ def _call_before(node: Node, target: Any, *args: Any) -> Node:
         return node.graph.call_function(target, args)
 
 
-def _leads_to_layer(node: Node) -> bool:
+def _reached_from(node: Node) -> set[Node]:
     reached = {node}
     for later in node.graph.nodes:
         if not reached.isdisjoint(later.all_input_nodes):
             reached.add(later)
-    return any(map(is_layer, reached))
+    return reached
 
 
 def _readers(node: Node) -> list[Node]:

@@ -80,6 +80,8 @@ def quantize(
     model = repair(program, model, tensors(), spec, options, repairs)
     if options.delegate:
         repairs.rewrite("byte_input", pixels.take_bytes, model)
+    if "byte_input" in repairs.applied:  # what picked bytes now picks floats
+        repairs.rewrite("constant_index", indexing.index_with_slices, model)
     if options.io == "uint8":
         pixels.take_floats_as_bytes(model, ranges)
     pairs = equalize(model, tensors()) if options.equalize else None
