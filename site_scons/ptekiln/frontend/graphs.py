@@ -10,6 +10,7 @@ from ptekiln.frontend.upstream.torch_names import detect_fake_mode, schema_of
 
 QUANTIZE = torch.ops.quantized_decomposed.quantize_per_tensor.default
 DEQUANTIZE = torch.ops.quantized_decomposed.dequantize_per_tensor.default
+_CONVERSIONS = ("quantized_decomposed::", "cortex_m::quantize_per_tensor", "cortex_m::dequantize_per_tensor")
 DROPOUTS = tuple(
     f"aten::{kind}dropout{suffix}" for kind in ("", "feature_", "alpha_", "feature_alpha_") for suffix in ("", "_")
 )
@@ -35,7 +36,7 @@ def is_layer(node: Node) -> bool:
 
 
 def is_conversion(node: Node) -> bool:
-    return operator_name(node).startswith(("quantized_decomposed::", "cortex_m::"))
+    return operator_name(node).startswith(_CONVERSIONS)
 
 
 def is_quantized(model: GraphModule) -> bool:

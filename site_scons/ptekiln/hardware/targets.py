@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Literal
 
-from ptekiln.base.errors import KilnError, choose
+from ptekiln.base.errors import choose
 
 ARM_CONFIG = "Arm/vela.ini"
 ALIGNMENT = 16  # which the NPU requires of the model, of each planned buffer and of scratch
 FLOAT = "0"  # as a value of `quantize`
 NUMBER_FORMATS = ("int8", "a16w8", "a8w4", FLOAT)
+
+
+Instructions = Literal["plain", "dsp", "helium"]  # the best that a core has for int8
 
 
 class Processor(Enum):
@@ -51,11 +55,20 @@ class HostBackend:
 
 
 @dataclass(frozen=True)
+class Core:
+    """A Cortex-M that runs the whole model."""
+
+    board: str  # that QEMU has, and that can run its code
+    has_fpu: bool = True
+
+
+@dataclass(frozen=True)
 class Target:
     name: str
     processor: Processor
     accelerator: Npu | HostBackend | None
     number_formats: tuple[str, ...] = NUMBER_FORMATS  # the default comes first
+    core: Core | None = None  # unless the board says which
 
     @property
     def npu(self) -> Npu | None:
@@ -64,7 +77,7 @@ class Target:
     @property
     def family(self) -> str:
         """Targets of one family share a lowering."""
-        return self.npu.family if self.npu else self.name
+        return self.npu.family if self.npu else f"cortex-m-{instructions_of(self.name)}" if self.core else self.name
 
     @property
     def runs_on_board(self) -> bool:
@@ -78,6 +91,15 @@ _FAMILIES = [
 ]
 NPUS = {f"{family}-{macs}": Npu(family, macs, *defaults) for family, sizes, *defaults in _FAMILIES for macs in sizes}
 TYPICAL_NPUS = {NPUS[name].family: NPUS[name] for name in ("ethos-u55-128", "ethos-u65-256", "ethos-u85-256")}
+CORES = {
+    "cortex-m0plus": Core("mps2-an385", has_fpu=False),
+    "cortex-m3": Core("mps2-an385", has_fpu=False),
+    "cortex-m4": Core("mps2-an386"),
+    "cortex-m7": Core("mps2-an500"),
+    "cortex-m33": Core("mps2-an505"),
+    "cortex-m55": Core("corstone-300"),
+    "cortex-m85": Core("corstone-300"),
+}
 TOSA_MODEL = HostBackend("the TOSA reference model", is_exact=True)
 VULKAN = HostBackend("the Vulkan emulation layer", is_exact=False)
 
@@ -85,6 +107,7 @@ TARGETS = {
     target.name: target
     for target in (
         *(Target(name, Processor.CORTEX_M, npu) for name, npu in NPUS.items()),
+        *(Target(name, Processor.CORTEX_M, None, ("int8", FLOAT), core) for name, core in CORES.items()),
         Target("TOSA-1.0+INT", Processor.HOST, TOSA_MODEL, ("int8", FLOAT)),
         Target("TOSA-1.0+FP", Processor.HOST, TOSA_MODEL, (FLOAT,)),
         Target("TOSA-1.0+INT+int16", Processor.HOST, TOSA_MODEL, ("a16w8", "int8", FLOAT)),
@@ -95,14 +118,16 @@ DEFAULT_TARGET = "ethos-u55-128"
 
 
 def find_target(name: str) -> Target:
-    if name.strip().lower().startswith("cortex-m"):
-        raise KilnError(
-            f"there is no CMSIS-NN backend for target '{name}'",
-            "to run a model on the Cortex-M alone, leave the target and use delegate=0",
-        )
     return TARGETS[choose("target", name, TARGETS)]
 
 
-def accelerator_of(family: str) -> Npu | HostBackend | None:
-    """That of the family's first target."""
-    return next(target.accelerator for target in TARGETS.values() if target.family == family)
+def first_of(family: str) -> Target:
+    return next(target for target in TARGETS.values() if target.family == family)
+
+
+def instructions_of(cpu: str) -> Instructions:
+    """For a value of -mcpu."""
+    core, *options = cpu.split("+")
+    if "nodsp" in options or core in ("cortex-m0", "cortex-m0plus", "cortex-m1", "cortex-m3", "cortex-m23"):
+        return "plain"
+    return "dsp" if "nomve" in options or core in ("cortex-m4", "cortex-m7", "cortex-m33", "cortex-m35p") else "helium"

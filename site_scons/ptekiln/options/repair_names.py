@@ -7,6 +7,7 @@ from ptekiln.base.console import console
 
 IN_LOWER = (
     "byte_input",
+    "integer_kernels",
     "in_place_write",
     "shared_batch_norm",
     "initial_state",

@@ -19,6 +19,8 @@ NOT_QUANTIZED = "the model is not quantized, and this target takes only integers
 KEPT_IN_FLOAT = "precision= keeps it in float, and this target takes only integers"
 COMPILED = "the program came compiled that way"
 STATE_UPDATE = "it stores the model's state for the next call"
+NO_INT8_KERNEL = "it has no int8 kernel for these operands, so it runs in float"
+AT_HOME = ""  # for a call that is no fallback: the CPU is meant to make it
 SELF_EVIDENT = (NOT_DELEGATED, COMPILED)  # not worth a line for each operator
 
 
@@ -35,8 +37,9 @@ _REMEDIES = {
     COMPILED: _Remedy("give the PyTorch model, to learn the reason"),
     STATE_UPDATE: _Remedy("take the state as an input and return it as an output"),
     WRONG_ON_NPU: _Remedy("see the warning about it"),
+    NO_INT8_KERNEL: _Remedy("write that step with operators that have one, or move it out of the model"),
     r"pool.*stride": _Remedy("use strides of at most 3, as several pools in a row if need be", on_u85=True),
-    r"convolution.*(stride|kernel|dilat)": _Remedy("use a smaller stride or kernel", on_u85=True),
+    r"conv.*(stride|kernel|dilat)": _Remedy("use a smaller stride or kernel", on_u85=True),
     r"aten::(argm..|topk|sort)": _Remedy("return the scores, and pick from them in the application"),
     r"aten::(embedding|index|gather).*U55": _Remedy("look the values up in the application", on_u85=True),
     r"aten::(embedding|index|gather)": _Remedy("look the values up in the application"),
@@ -70,7 +73,7 @@ class Fallback(Struct, frozen=True):
 
 def read_fallbacks(findings: Path, exported: Path, start: Path | None = None) -> list[Fallback]:
     known = Findings.load(findings)
-    operators = known.cpu_operators
+    operators = [call for call in known.cpu_operators if call.reason != AT_HOME]
     lines = read_source_lines(exported, start) if any(call.node for call in operators) else {}
     return [_entry(call, lines.get(call.node or "", NO_LINE), known.family) for call in operators]
 
@@ -91,10 +94,14 @@ def describe_fallbacks(fallbacks: Sequence[Fallback]) -> Iterator[str]:
 def refuse_fallbacks(*, findings: Path, exported: Path, result: Path) -> str:
     """The stage behind `fallback=error`."""
     if fallbacks := read_fallbacks(findings, exported):
-        what = f"{count(len(fallbacks), 'operator')} would run on the CPU, and fallback=error"
+        what = f"{count(len(fallbacks), 'operator')} would {_where(findings)}, and fallback=error"
         raise KilnError(what, *describe_fallbacks(fallbacks), "fallback=allow builds it as it is")
     typed_json.save(result, fallbacks)
-    return "no operator falls back to the CPU"
+    return f"no operator would {_where(findings)}"
+
+
+def _where(findings: Path) -> str:
+    return "run in float" if Findings.load(findings).family.startswith("cortex-m") else "run on the CPU"
 
 
 def _entry(call: CpuOperator, line: SourceLine, family: str) -> Fallback:

@@ -4,7 +4,7 @@ import contextlib
 import logging
 from collections.abc import Collection, Mapping
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import executorch.kernels.quantized  # noqa: F401  (registers the out variants of quantize and dequantize)
 import torch
@@ -12,19 +12,19 @@ from executorch.backends.arm.common.arm_compile_spec import ArmCompileSpec
 from executorch.backends.arm.ethosu import EthosUCompileSpec
 from executorch.backends.arm.tosa.compile_spec import TosaCompileSpec
 from executorch.backends.arm.vgf import VgfCompileSpec
-from executorch.exir import ExecutorchBackendConfig, ExecutorchProgramManager, to_edge_transform_and_lower
+from executorch.exir import EdgeProgramManager, ExecutorchBackendConfig, ExecutorchProgramManager, to_edge_transform_and_lower
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
-from ptekiln.frontend.graphs import fake_mode_of, first_input, is_quantized, operator_name
+from ptekiln.frontend.graphs import fake_mode_of, first_input, is_conversion, is_quantized, operator_name
 from ptekiln.frontend.lower.placement import KeepOnCpu, Rejections, is_kept_in_float
 from ptekiln.frontend.quantize.quantizer import Scheme, make_quantizer
 from ptekiln.frontend.repairs import Repairs, accumulators, integers, leading_scalars, partitions, resizes, tables
 from ptekiln.frontend.upstream import arm
-from ptekiln.hardware.targets import FLOAT, TARGETS, TOSA_MODEL, VULKAN
-from ptekiln.program.fallback import NOT_DELEGATED, NOT_QUANTIZED
+from ptekiln.hardware.targets import FLOAT, TOSA_MODEL, VULKAN, Instructions, first_of, instructions_of
+from ptekiln.program.fallback import NO_INT8_KERNEL, NOT_DELEGATED, NOT_QUANTIZED
 from ptekiln.program.findings import CpuOperator
 
 log = logging.getLogger(__name__)
@@ -32,23 +32,46 @@ log = logging.getLogger(__name__)
 _VGF_EXTENSIONS = {"a16w8": "+int16", "a8w4": "+int4"}
 
 
-def compile_spec(family: str, number_format: str = "int8", others: Collection[str] = ()) -> ArmCompileSpec:
+class CortexM(NamedTuple):
+    """In place of an accelerator's spec."""
+
+    instructions: Instructions
+
+
+Spec = ArmCompileSpec | CortexM
+
+
+def is_u55(spec: Spec) -> bool:
+    """Or a U65, which takes the same operators."""
+    return not isinstance(spec, CortexM) and bool(spec.tosa_spec.is_U55_subset)
+
+
+def compile_spec(family: str, number_format: str = "int8", others: Collection[str] = ()) -> Spec:
     """Up to TOSA, only an NPU's family counts. PTE writes the real target and flags over these.
 
     Use one for both steps: the quantizer records its choices in it, and the program stores them.
     `others` are the formats that `precision` adds.
     """
-    accelerator = TARGETS[family].accelerator if family in TARGETS else None
+    target = first_of(family)
+    if target.core:
+        return CortexM(instructions_of(target.name))
+    accelerator = target.accelerator
     if accelerator == VULKAN:
         extensions = "".join(text for name, text in _VGF_EXTENSIONS.items() if name in (number_format, *others))
         return VgfCompileSpec("TOSA-1.0+FP" if number_format == FLOAT else f"TOSA-1.0+INT{extensions}")
     return TosaCompileSpec(family) if accelerator == TOSA_MODEL else EthosUCompileSpec(family)
 
 
-def add_observers(model: GraphModule, spec: ArmCompileSpec, scheme: Scheme) -> GraphModule:
+def add_observers(model: GraphModule, spec: Spec, scheme: Scheme) -> GraphModule:
     if fake_mode := fake_mode_of(model):
         fake_mode.static_shapes = True  # or a buffer gets symbolic sizes in one pass, on which a later one fails
-    observed: GraphModule = prepare_pt2e(model, make_quantizer(spec, scheme))
+    if isinstance(spec, CortexM):
+        from ptekiln.frontend.quantize.cortex_m import CortexMQuantizer  # slow to import
+
+        quantizer = CortexMQuantizer(scheme)
+    else:
+        quantizer = make_quantizer(spec, scheme)
+    observed: GraphModule = prepare_pt2e(model, quantizer)
     return observed
 
 
@@ -57,17 +80,17 @@ def convert(observed: GraphModule) -> GraphModule:
     return converted
 
 
-def needs_quantization(program: ExportedProgram, spec: ArmCompileSpec) -> bool:
+def needs_quantization(program: ExportedProgram, spec: Spec) -> bool:
     """Whether the program is in float, and the target takes only integers."""
     values = (node.meta.get("val") for node in program.graph.nodes)
     has_floats = any(isinstance(value, torch.Tensor) and value.is_floating_point() for value in values)
     was_quantized = is_quantized(program.graph_module) or any(map(is_kept_in_float, program.graph.nodes))
-    return has_floats and not was_quantized and not spec.tosa_spec.support_float()
+    return has_floats and not was_quantized and (isinstance(spec, CortexM) or not spec.tosa_spec.support_float())
 
 
 def lower(
     program: ExportedProgram,
-    spec: ArmCompileSpec | None,
+    spec: Spec | None,
     repairs: Repairs,
     constant_methods: Mapping[str, object],
     qdq_fusion_op: bool,
@@ -80,7 +103,7 @@ def lower(
 
 def lower_to_program(
     program: ExportedProgram,
-    spec: ArmCompileSpec | None,
+    spec: Spec | None,
     repairs: Repairs,
     constant_methods: Mapping[str, object],
     qdq_fusion_op: bool,
@@ -89,15 +112,15 @@ def lower_to_program(
     recorded: bool = False,
 ) -> tuple[ExecutorchProgramManager, list[CpuOperator]]:
     rejections = Rejections(program, on_cpu)
-    partitioners = [_partitioner(program, spec, repairs, rejections)] if spec else []
+    to_tosa = isinstance(spec, ArmCompileSpec)
+    partitioners = [_partitioner(program, spec, repairs, rejections)] if to_tosa else []
     common_reason = NOT_DELEGATED if not spec else NOT_QUANTIZED if needs_quantization(program, spec) else None
 
-    log.info("lowering to TOSA" if spec else "lowering")
-    on_integers = spec is not None and is_quantized(program.graph_module)
-    on_npu = isinstance(spec, EthosUCompileSpec)
-    reordered = repairs.use("pooled_table", on_integers and tables.has_pooled_table(program.graph))
-    resized = spec and repairs.use("fractional_resize", any(map(resizes.is_fractional, program.graph.nodes)))
-    guarded = spec and repairs.use("leading_scalar", leading_scalars.may_lose_transpose(program.graph))
+    log.info("lowering to TOSA" if to_tosa else "lowering")
+    on_integers, on_npu = is_quantized(program.graph_module), isinstance(spec, EthosUCompileSpec)
+    reordered = to_tosa and repairs.use("pooled_table", on_integers and tables.has_pooled_table(program.graph))
+    resized = to_tosa and repairs.use("fractional_resize", any(map(resizes.is_fractional, program.graph.nodes)))
+    guarded = to_tosa and repairs.use("leading_scalar", leading_scalars.may_lose_transpose(program.graph))
     with (
         arm.stopping_at_tosa(),
         rejections.recording(),
@@ -113,6 +136,12 @@ def lower_to_program(
             compile_config=arm.unchecked_edge_config(),
             generate_etrecord=recorded,
         )
+    if isinstance(spec, CortexM):
+        common_reason = common_reason or NO_INT8_KERNEL
+        edge = _in_integer_kernels(edge, spec.instructions, rejections) or edge
+    elif on_npu and repairs.allows("integer_kernels"):
+        folded = _in_integer_kernels(edge, "helium", rejections)
+        edge = folded if folded and repairs.use("integer_kernels", True) else edge
     if qdq_fusion_op:
         from executorch.backends.cortex_m.passes.replace_quant_nodes_pass import ReplaceQuantNodesPass  # slow to import
 
@@ -127,6 +156,18 @@ def lower_to_program(
     with torch.no_grad():  # or state that the model does not detach could not be written to
         finished = edge.to_executorch(ExecutorchBackendConfig(passes=passes, extract_delegate_segments=False))
     return finished, rejections.cpu_operators(finished.exported_program(), common_reason)
+
+
+def _in_integer_kernels(edge: EdgeProgramManager, instructions: Instructions, rejections: Rejections) -> Any:
+    """None if that changes nothing."""
+    nodes = edge.exported_program().graph.nodes
+    if not any(map(is_conversion, nodes)) or all(is_conversion(node) for node in nodes if operator_name(node)):
+        return None
+    from ptekiln.frontend.lower.int8.folding import fold  # slow to import
+    from ptekiln.frontend.upstream.cortex_m import substitute_operators
+
+    has_folded = fold(edge.exported_program(), rejections.is_excluded)
+    return substitute_operators(edge, instructions) if has_folded else None
 
 
 def _partitioner(program: ExportedProgram, spec: ArmCompileSpec, repairs: Repairs, rejections: Rejections) -> Any:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import torch
 from executorch.backends.arm.common.annotation_meta import ArmAnnotationInfo
 from torch.export import ExportedProgram
 from torch.fx import Node
@@ -13,7 +14,7 @@ from ptekiln.frontend.graphs import is_conversion, operator_name
 from ptekiln.frontend.origins import origin
 from ptekiln.frontend.upstream.arm import RejectionReporter
 from ptekiln.frontend.upstream.torch_names import schema_of
-from ptekiln.program.fallback import KEPT_IN_FLOAT, NOT_DELEGATED, STATE_UPDATE
+from ptekiln.program.fallback import AT_HOME, KEPT_IN_FLOAT, NO_INT8_KERNEL, NOT_DELEGATED, STATE_UPDATE
 from ptekiln.program.findings import CpuOperator
 
 _OPERATOR_REPR = re.compile(r"<EdgeOpOverload: (\S+)>: schema = .*")
@@ -45,6 +46,8 @@ class Rejections(RejectionReporter):
             source, name = origin(node), operator_name(node)
             asked_for = self._excluded.get(source or "") if common_reason != NOT_DELEGATED else None
             reason = asked_for or common_reason or reasons.get((source, name)) or reasons.get((source, ""), _NO_REASON)
+            if _is_on_levels(node) and (common_reason == NO_INT8_KERNEL or _only_serves_a_kernel(node, reasons)):
+                reason = AT_HOME
             full_name = f"{name}.{schema_of(node.target).overload_name}".rstrip(".")
             return CpuOperator(full_name, source, STATE_UPDATE if name == "aten::copy_" else reason)
 
@@ -67,6 +70,14 @@ def is_kept_in_float(node: Node) -> bool:
     """An operator that the quantizer does not know has no mark at all."""
     mark = node.meta.get("custom", {}).get(ArmAnnotationInfo.CUSTOM_META_KEY)
     return mark is not None and not mark["quantized"]
+
+
+def _is_on_levels(node: Node) -> bool:
+    return getattr(node.meta.get("val"), "dtype", None) == torch.int8
+
+
+def _only_serves_a_kernel(node: Node, reasons: Mapping[tuple[str | None, str], str]) -> bool:
+    return operator_name(node) == "cortex_m::transpose" and (origin(node), "aten::permute_copy") not in reasons
 
 
 def _computes(node: Node) -> bool:

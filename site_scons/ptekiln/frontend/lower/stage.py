@@ -12,11 +12,12 @@ from ptekiln.frontend.diagnosis.repairs import with_skipped_repairs
 from ptekiln.frontend.lower import arm_backend
 from ptekiln.frontend.sensitivity.collapses import find_collapses
 from ptekiln.frontend.upstream import shortcuts
-from ptekiln.hardware.targets import Npu, accelerator_of
+from ptekiln.hardware.targets import Target, first_of
 from ptekiln.options import repair_names
 from ptekiln.options.table import LoweringOptions
 from ptekiln.program import pte
-from ptekiln.program.findings import Findings
+from ptekiln.program.fallback import AT_HOME
+from ptekiln.program.findings import CpuOperator, Findings
 from ptekiln.program.reference import save_references
 
 log = logging.getLogger(__name__)
@@ -42,10 +43,11 @@ def lower(
     lowering, faults = lower_soundly(recipe, ready, faults)
     data, cpu_operators = lowering.data, lowering.cpu_operators
     graph = pte.read(data)
-    if delegate and arm_backend.needs_quantization(program, npu):
+    target = first_of(family)
+    if delegate and target.accelerator and arm_backend.needs_quantization(program, npu):
         what = "no float operator" if graph.payloads else "nothing"
         log.warning("%s runs on the NPU, which takes only integers: try quantize=int8", what)
-    elif delegate and not graph.payloads:
+    elif delegate and target.accelerator and not graph.payloads:
         log.warning("nothing runs on the NPU")
 
     save_references(pytorch_outputs, lowering.answers)
@@ -64,6 +66,13 @@ def lower(
     files.write(lowered, data)
     for index, partition in enumerate(graph.payloads):  # for the user's own tools
         files.write(tosa / f"partition{index}.tosa", partition)
-    on_cpu = f", {count(len(cpu_operators), 'operator')} on the CPU" if cpu_operators and delegate else ""
-    partitions = count(len(graph.payloads), "NPU partition" if isinstance(accelerator_of(family), Npu) else "partition")
-    return f"{result.description}, {partitions}{on_cpu}{repair_names.mention(lowering.repairs)}"
+    shares = _shares(target, len(graph.payloads), cpu_operators if delegate else [])
+    return f"{result.description}, {shares}{repair_names.mention(lowering.repairs)}"
+
+
+def _shares(target: Target, partitions: int, cpu_operators: Sequence[CpuOperator]) -> str:
+    fallbacks = sum(call.reason != AT_HOME for call in cpu_operators)
+    if target.core:
+        return count(len(cpu_operators) - fallbacks, "int8 operator") + (f", {fallbacks} in float" if fallbacks else "")
+    delegated = count(partitions, "NPU partition" if target.npu else "partition")
+    return delegated + (f", {count(fallbacks, 'operator')} on the CPU" if fallbacks else "")

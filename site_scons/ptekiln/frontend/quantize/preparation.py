@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from executorch.backends.arm.common.arm_compile_spec import ArmCompileSpec
 from torch.export import ExportedProgram
 from torch.fx import GraphModule
 
@@ -38,7 +37,7 @@ class Prepared:
 
     program: ExportedProgram
     methods: dict[str, Any]
-    npu: ArmCompileSpec
+    npu: arm_backend.Spec
     repairs: Repairs
     result: quantization.Result
     specs: list[TensorSpec]

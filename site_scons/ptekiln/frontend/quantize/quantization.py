@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from executorch.backends.arm.common.arm_compile_spec import ArmCompileSpec
 from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 
@@ -12,6 +11,7 @@ from ptekiln.base.units import count
 from ptekiln.frontend import evaluation, origins
 from ptekiln.frontend.graphs import QUANTIZE, arguments
 from ptekiln.frontend.lower import arm_backend
+from ptekiln.frontend.lower.arm_backend import CortexM, Spec, is_u55
 from ptekiln.frontend.quantize import pixels
 from ptekiln.frontend.quantize.equalization import equalize
 from ptekiln.frontend.quantize.formats import formats_by_node, wide_transposed_convolutions
@@ -64,7 +64,7 @@ def quantize(
     model: GraphModule,
     calls: Sequence[evaluation.Sample],
     samples: Sequence[Sequence[Array]],
-    spec: ArmCompileSpec,
+    spec: Spec,
     options: LoweringOptions,
     repairs: Repairs,
 ) -> Result:
@@ -100,9 +100,9 @@ def quantize(
     return Result(model, _describe(scheme, len(samples) or 1, pairs), ranges, unrounded_outputs, record=record)
 
 
-def choose_scheme(program: ExportedProgram, spec: ArmCompileSpec, options: LoweringOptions, repairs: Repairs) -> Scheme:
+def choose_scheme(program: ExportedProgram, spec: Spec, options: LoweringOptions, repairs: Repairs) -> Scheme:
     formats = formats_by_node(program.graph, options.precision)
-    if options.delegate and spec.tosa_spec.is_U55_subset:
+    if options.delegate and is_u55(spec):
         refused = wide_transposed_convolutions(program.graph, options.quantize, formats)
         if repairs.use("int16_transposed_convolution", bool(refused)):
             formats |= dict.fromkeys(refused, "int8")
@@ -113,7 +113,7 @@ def repair(
     program: ExportedProgram,
     model: GraphModule,
     samples: Iterable[evaluation.Sample],
-    spec: ArmCompileSpec,
+    spec: Spec,
     options: LoweringOptions,
     repairs: Repairs,
 ) -> GraphModule:
@@ -144,9 +144,10 @@ def repair(
 
 
 def observe(
-    model: GraphModule, spec: ArmCompileSpec, scheme: Scheme, options: LoweringOptions, repairs: Repairs
+    model: GraphModule, spec: Spec, scheme: Scheme, options: LoweringOptions, repairs: Repairs
 ) -> GraphModule:
-    feeders, takes_int32 = origins.feeders(model), options.delegate and not spec.tosa_spec.is_U55_subset
+    feeders = origins.feeders(model)
+    takes_int32 = options.delegate and not (is_u55(spec) or isinstance(spec, CortexM))
     arithmetic = integers.HiddenArithmetic(has_float_outputs=options.io == "float", npu_takes_int32=takes_int32)
     repairs.rewrite("exact_integers", arithmetic.hide, model)
     observed = arm_backend.add_observers(model, spec, scheme)
@@ -166,7 +167,7 @@ def finish(observed: GraphModule, options: LoweringOptions, repairs: Repairs) ->
     return model
 
 
-def adopt(model: GraphModule, spec: ArmCompileSpec | None, repairs: Repairs) -> Result:
+def adopt(model: GraphModule, spec: Spec | None, repairs: Repairs) -> Result:
     """For a model that came quantized. Only the repairs that keep its scales apply, and none without a spec."""
     if spec:
         _repair_arguments(model, spec, repairs)
@@ -209,9 +210,9 @@ def _keep_meanings(model: GraphModule, repairs: Repairs) -> None:
     repairs.rewrite("scalar_shape", scalars.keep_scalars_without_axes, model)
 
 
-def _repair_arguments(model: GraphModule, spec: ArmCompileSpec, repairs: Repairs) -> None:
+def _repair_arguments(model: GraphModule, spec: Spec, repairs: Repairs) -> None:
     repairs.rewrite("hardtanh_bounds", activations.spell_out_bounds, model)
-    if spec.tosa_spec.is_U55_subset:
+    if is_u55(spec):
         repairs.rewrite("global_pool", pools.drop_unused_strides, model)
 
 

@@ -59,7 +59,7 @@ class _FourBitConfig(TOSAQuantizationConfig):  # type: ignore[misc]
         return replace(eight_bits.get_weight_qspec(node), **_FOUR_BITS)
 
 
-class _Nodes(NodeFinder):  # type: ignore[misc]
+class Nodes(NodeFinder):  # type: ignore[misc]
     def __init__(self, is_wanted: Callable[[Node], bool]) -> None:
         self._is_wanted = is_wanted
 
@@ -75,9 +75,9 @@ class _MixedQuantizer(Quantizer):  # type: ignore[misc]
         self._quantizer, self._formats, self._wide = quantizer, scheme.formats, configs["a16w8"].input_activation
         with warnings.catch_warnings(action="ignore"):  # that node finders are experimental
             for name, config in configs.items():
-                quantizer.set_node_finder(config, _Nodes(functools.partial(self._has_format, name)))
+                quantizer.set_node_finder(config, Nodes(functools.partial(self._has_format, name)))
             # With no format of their own, the model's inputs and outputs take that of the operator next to them.
-            quantizer.set_node_finder(None, _Nodes(_is_end))
+            quantizer.set_node_finder(None, Nodes(_is_end))
 
     def transform_for_annotation(self, model: GraphModule) -> GraphModule:
         feeders = origins.feeders(model)

@@ -1,0 +1,61 @@
+"""ExecuTorch's Cortex-M backend. It is slow to import, so import this late."""
+
+from typing import Any
+
+import torch
+
+# The pass manager comes first, or the operators' module fails in a circular import.
+import executorch.backends.cortex_m.passes.cortex_m_pass_manager  # noqa: F401  # isort: skip
+from executorch.backends.arm._passes import DecomposeGruPass, DecomposeLstmPass, DecomposeRnnPass
+from executorch.backends.arm._passes.quant_args import QuantArgs
+from executorch.backends.arm.quantizer.arm_quantizer_utils import PatternQuantizer
+from executorch.backends.cortex_m.passes.aten_to_cortex_m_pass import AtenToCortexMPass
+from executorch.backends.cortex_m.quantizer.quantizer import CortexMQuantizer
+from executorch.backends.cortex_m.target_config import CortexMTargetConfig
+from executorch.backends.transforms.utils import (
+    create_constant_placeholder,
+    delete_constant_placeholder,
+    get_param_tensor,
+    is_param_node,
+)
+from executorch.exir import EdgeProgramManager
+from executorch.exir.dialects._ops import ops
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind
+from torch.fx import Node
+
+__all__ = ["CortexMQuantizer", "PatternQuantizer", "QuantArgs"]
+
+edge: Any = ops.edge
+CLONE_DIM_ORDER, SOFTMAX = edge.dim_order_ops._clone_dim_order.default, edge.aten._softmax.default
+RECURRENT_DECOMPOSITIONS = (DecomposeGruPass, DecomposeLstmPass, DecomposeRnnPass)
+
+_TYPICAL_CORES = {"plain": "cortex-m3", "dsp": "cortex-m4", "helium": "cortex-m55"}
+
+
+def substitute_operators(manager: EdgeProgramManager, instructions: str) -> EdgeProgramManager:
+    """Each node that has `input_qparams` and `output_qparams` becomes its `cortex_m::` operator."""
+    config = CortexMTargetConfig.from_target_string(_TYPICAL_CORES[instructions])
+    manager = manager.transform([AtenToCortexMPass(manager.exported_program(), config)])
+    program = manager.exported_program()
+    for node in list(program.graph.find_nodes(op="placeholder")):
+        if not node.users and stored_value(program, node) is not None:
+            delete_constant_placeholder(program, node)
+    program.graph_module.recompile()
+    return manager
+
+
+def stored_value(program: ExportedProgram, node: Node) -> torch.Tensor | None:
+    """Of a weight or a constant, and not of state."""
+    signature = program.graph_signature
+    is_state = signature.inputs_to_buffers.get(node.name) in signature.buffers_to_mutate.values()
+    if node.op != "placeholder" or is_state or not is_param_node(program, node):
+        return None
+    value: torch.Tensor = get_param_tensor(program, node)
+    return value.detach()
+
+
+def store(program: ExportedProgram, name: str, value: torch.Tensor) -> Node:
+    with program.graph.inserting_before(next(iter(program.graph.nodes))):
+        node: Node = create_constant_placeholder(program, program.graph, name, InputKind.PARAMETER, value.contiguous())
+    return node
