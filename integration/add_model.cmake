@@ -75,7 +75,7 @@ function(ptekiln_add_model name)
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/ptekiln/${name}")
   set(sources "${folder}/${name}.c" "${folder}/${name}_scratch.c" "${folder}/${name}_pte.c")
   add_custom_target(${name}_sources
-    BYPRODUCTS ${sources} "${folder}/${name}.h" "${folder}/${name}.pte"
+    BYPRODUCTS ${sources} "${folder}/${name}.h" "${folder}/${name}.pte" "${folder}/${name}.bin"
     COMMAND "${PTEKILN_EXECUTABLE}" -s "build_dir=${folder}/build" ${variables} ${arg_OPTIONS}
             "library=${name}" compile=0 "output=${folder}"
     WORKING_DIRECTORY "${arg_DIRECTORY}"

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 _MODEL_CODE = "kiln_model.c"  # lite's table of kernels, or generated code
 _FOR_A_BOARD = ("main.c", _MODEL_CODE, "link.ld")
+_CONSTANTS = "kiln_net.bin"  # of generated code
 _RUNNER_PLAN = "runner.json"
 _UNFIT_FOR_CMAKE = ';"\\|#$'
 
@@ -38,7 +39,7 @@ _UNFIT_FOR_CMAKE = ';"\\|#$'
 def declare_firmware(env: Any, program: object, options: FirmwareOptions) -> Firmware:
     program = require_record("Firmware", program, Program, "Pte")
     found = board_for_program(options.board, program.options)
-    options.use({Condition.NPU: program.compiled_for.npu, Condition.BOARD: found, Condition.TIMED: found})
+    options.use({Condition.CORTEX_M: program.compiled_for.runs_on_board, Condition.BOARD: found, Condition.TIMED: found})
     return _declare(program, found, options, program.subject)
 
 
@@ -46,7 +47,7 @@ def declare_stand_in(firmware: Firmware, name: str) -> Firmware:
     """The same program on that Corstone, without what only the board has: its start-up file and its addresses."""
     assert firmware.board
     corstone, program = find_board(name), firmware.program
-    found = corstone._replace(board=standing_in(corstone.board, firmware.board))
+    found = corstone._replace(board=standing_in(corstone.board, firmware.board, is_alone=program.compiled_for.is_core))
     options = firmware.options.without(FirmwareOptions.pte_placement)
     return _declare(program, found, options, f"{program.subject} on {name}", firmware.runner_plan.dir.Dir(name))
 
@@ -131,10 +132,9 @@ def _layout(program: Program, found: BoardFile | None, options: FirmwareOptions)
         if options.pte_placement is not None:
             raise KilnError("pte_placement is for a board, and the host's runner reads its program from a file")
         return None
-    assert program.vela  # whose memory mode decides where the model lies
-    layout = lay_out(
-        found.board, program.vela.settings, options.pte_placement, shadow=options.build_type == "AddressSanitizer"
-    )
+    vela = program.vela.settings if program.vela else None  # whose memory mode decides where the model lies
+    layout = lay_out(found.board, vela, options.pte_placement, shadow=options.build_type == "AddressSanitizer")
+    layout = replace(layout, notes=(*found.notes, *layout.notes))
     return replace(layout, homes={**layout.homes, "trace": layout.homes["inputs"]}) if options.etdump else layout
 
 
@@ -215,11 +215,12 @@ def _generate_for_board(
             tables=reads(program.vela_tables),
             sources_of_layers=[awaits(program.lowered.findings), awaits(program.model.captured)],  # for an error alone
             plan=writes(folder.File("memory.txt")),
+            constants=writes(constants := folder.File(_CONSTANTS)),
         ),
         also_reads=[found.file],
         after=program.gates,
     )
-    return sources
+    return [*sources, constants]
 
 
 def _generate_for_host(program: Program, kernels: list[File], options: FirmwareOptions, folder: Dir) -> list[File]:

@@ -27,20 +27,21 @@ def declare_library(env: Any, program: object, options: LibraryOptions) -> Model
     if image := interface.update():
         originals[f"{name}.update"] = image
     copies: list[File] = list(map(folder.File, originals))
+    data = folder.File(f"{name}.bin")
     plan, update = folder.File(PLAN), copies[-1] if image else None
     interface.generate(
         stages.GENERATE_INTERFACE(
             **interface.arguments(folder),
             originals=reads(list(originals.values())),
             sources=writes(sources),
+            data=writes(data),
             copies=writes(copies),
         )
     )
     if not options.compile:
-        return ModelLibrary(program, name, sources[0], folder, None, [*sources, *copies], plan, update)
+        return ModelLibrary(program, name, sources[0], folder, None, [*sources, data, *copies], plan, update)
 
-    # A library that holds no model is not compiled again for another one.
-    compiled_with = [file for file in copies if not update or file.name.endswith(".h")]
+    compiled_with = [data, *(file for file in copies if file.name.endswith(".h"))]
     compiler = find_compiler(env, options.cc, options.cflags, cpu_flags_for(program))
     library = _compile(
         program.workspace,

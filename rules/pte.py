@@ -3,7 +3,7 @@
 from typing import Any
 
 from ptekiln.base.errors import KilnError
-from ptekiln.graph.boards import default_target, programs_board, with_npu
+from ptekiln.graph.boards import default_target, programs_board
 from ptekiln.graph.programs import finished, gates_of
 from ptekiln.graph.records import Model, Program, require_record
 from ptekiln.hardware.targets import FLOAT
@@ -16,8 +16,10 @@ def declare_program(env: Any, model: object, options: ProgramOptions) -> Program
     model = require_record("Pte", model, Model, "Model")
     if not options.has(ProgramOptions.target):
         options = options.having(target=default_target(options.board))
-    if found := programs_board(options):
-        with_npu(found.board, options.target)
+    programs_board(options)  # which refuses a target that the board lacks
+    if options.target.is_core:
+        options.only(ProgramOptions.delegate).skip(Condition.NPU)
+        options = options.without(ProgramOptions.delegate)
     if (gates := gates_of(options)) and not options.dataset:  # to exit with 0 would look like a pass
         name = str(gates).partition("=")[0]
         raise KilnError(f"{name} is measured on a data set, and there is none", "add dataset=", option=name)
@@ -30,6 +32,7 @@ def declare_program(env: Any, model: object, options: ProgramOptions) -> Program
         {
             Condition.FROM_SOURCE: program.lowered.options is not None,
             Condition.NPU: options.target.npu,
+            Condition.CORTEX_M: options.target.runs_on_board,
             Condition.DELEGATED: options.delegate,
             Condition.REPAIRED: (options.target.npu and options.delegate) or not only_velas_repairs,
             Condition.QUANTIZED: is_quantized,

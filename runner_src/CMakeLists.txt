@@ -1,6 +1,6 @@
 # libkiln.a: everything in the firmware that does not depend on the model. All models for one board share it, and the
 # linker takes only the members that a model uses. Without KILN_CPU, it is built for the host.
-#   KILN_UART_BASE, KILN_NPU_BASE, KILN_NPU_IRQ  from the board file
+#   KILN_UART_BASE, KILN_NPU_BASE, KILN_NPU_IRQ  from the board file, if it has them
 #   KILN_EXECUTORCH                              to have ExecuTorch's runtime in place of lite
 
 cmake_minimum_required(VERSION 3.24)
@@ -46,20 +46,17 @@ endif()
 
 if(KILN_CPU)
   target_sources(kiln PRIVATE
-    driver/ethosu_counters.c
-    driver/ethosu_driver.c
     platform/caches.c
     platform/clock.c
     platform/console.c
     platform/fault.c
-    platform/npu.c
     platform/startup.c
-    platform/timing_adapter.c
   )
-  target_compile_definitions(kiln PRIVATE
-    KILN_NPU_BASE=${KILN_NPU_BASE}u KILN_NPU_IRQ=${KILN_NPU_IRQ}
-    $<$<BOOL:${KILN_UART_BASE}>:KILN_UART_BASE=${KILN_UART_BASE}u>
-  )
+  target_compile_definitions(kiln PRIVATE $<$<BOOL:${KILN_UART_BASE}>:KILN_UART_BASE=${KILN_UART_BASE}u>)
+  if(DEFINED KILN_NPU_BASE)
+    target_sources(kiln PRIVATE driver/ethosu_counters.c driver/ethosu_driver.c platform/npu.c platform/timing_adapter.c)
+    target_compile_definitions(kiln PRIVATE KILN_NPU_BASE=${KILN_NPU_BASE}u KILN_NPU_IRQ=${KILN_NPU_IRQ})
+  endif()
 else()
   target_sources(kiln PRIVATE host/clock.c host/main.c host/remote.c)
 endif()

@@ -26,6 +26,7 @@
 #define SYST_INTERRUPT (1u << 1)
 #define SYST_CPU_CLOCK (1u << 2)
 #define SYST_PERIOD (1u << 24)
+#define CCR_TRAP_UNALIGNED (1u << 3)
 #define CCR_DATA_CACHE (1u << 16)
 #define CCR_INSTRUCTION_CACHE (1u << 17)
 #define CCR_LOOP_CACHE (1u << 19)

@@ -22,6 +22,6 @@ __attribute__((naked)) void kiln_fault_handler(void) {
                    "ldr r1, [sp, %1]\n"
                    "ldr r2, =kiln_stack_top\n"
                    "mov sp, r2\n"
-                   "b report_fault\n" ::"i"(FRAME_PC * 4),
+                   "bl report_fault\n" ::"i"(FRAME_PC * 4),
                    "i"(FRAME_LR * 4));
 }

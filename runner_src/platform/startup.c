@@ -19,19 +19,23 @@ static const struct {
     void (*reset)(void);
     void (*exceptions[SYSTEM_VECTORS - 3])(void);
     void (*tick)(void);
+#ifdef KILN_NPU_IRQ
     void (*unexpected[KILN_NPU_IRQ])(void);
     void (*npu)(void);
+#endif
 } vectors __attribute__((section(".vectors"), used)) = {
     kiln_stack_top,
     kiln_reset_handler,
     {[0 ... SYSTEM_VECTORS - 4] = kiln_fault_handler},
     kiln_tick_handler,
+#ifdef KILN_NPU_IRQ
 #if KILN_NPU_IRQ
     {[0 ... KILN_NPU_IRQ - 1] = kiln_fault_handler},
 #else
     {},
 #endif
     kiln_npu_handler,
+#endif
 };
 
 static __attribute__((noinline, no_sanitize("address"))) void paint_stack(void) {
@@ -71,7 +75,11 @@ __attribute__((no_sanitize("address", "undefined"))) void kiln_reset_handler(voi
     __asm volatile("msr msplim, %0" ::"r"(kiln_stack_limit));
 #endif
     SCB_VTOR = (uintptr_t)&vectors;
+#ifdef __ARM_FEATURE_UNALIGNED
     SCB_CPACR |= CPACR_FPU_AND_HELIUM;
+#else
+    SCB_CCR |= CCR_TRAP_UNALIGNED; /* as Armv6-M always does, so that a larger core is a fair test of its code */
+#endif
     kiln_barrier();
     kiln_board_init();
     kiln_caches_enable();

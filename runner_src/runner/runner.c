@@ -5,6 +5,7 @@
 #include "runner/bundle.h"
 #include "runner/clock.h"
 #include "runner/print.h"
+#include "runner/steps.h"
 #include "runtime/call.h"
 #include "runtime/copy.h"
 
@@ -15,6 +16,8 @@ typedef struct {
     kiln_method method;
     uint32_t calls_made;
 } session;
+
+kiln_step_times kiln_steps;
 
 static void print_place(const char *side, uint32_t index, const kiln_tensor *tensor) {
     kiln_print("I %s %u: %u bytes at 0x%x", side, index, (uint32_t)tensor->bytes, (uint32_t)(uintptr_t)tensor->data);
@@ -109,6 +112,24 @@ static bool set_inputs(session *s, const uint8_t **next) {
     return !method->error;
 }
 
+/* In an inference of its own, so that reading the clock adds nothing to the others. */
+static bool time_steps(session *s, const uint8_t *inputs) {
+    if (!set_inputs(s, &inputs)) {
+        return false;
+    }
+    kiln_steps.are_timed = true;
+    uint64_t start = kiln_clock();
+    const bool executed = kiln_execute(&s->method);
+    kiln_steps.are_timed = false;
+    for (uint32_t step = 0; step < kiln_steps.count; ++step) {
+        if (kiln_steps.ends[step]) {
+            kiln_print("I step %u: %U ticks\n", step, kiln_steps.ends[step] - start);
+            start = kiln_steps.ends[step];
+        }
+    }
+    return executed && kiln_reset_state(&s->method);
+}
+
 /* One warm-up, and all iterations but the last, which is the first call. Each gets its inputs and its state afresh. */
 static bool rehearse(session *s, const uint8_t *inputs) {
     for (uint32_t iteration = 0; iteration < s->request.iterations; ++iteration) {
@@ -125,7 +146,7 @@ static bool rehearse(session *s, const uint8_t *inputs) {
             return false;
         }
     }
-    return true;
+    return !s->request.iterations || !kiln_steps.count || time_steps(s, inputs);
 }
 
 static bool run_requested_calls(session *s, const uint8_t *inputs) {

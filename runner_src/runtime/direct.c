@@ -2,8 +2,14 @@
 
 #define ALIGNMENT 16
 
+static void release_npu(kiln_model *model) {
+    if (model->job.driver) {
+        model->plan->release(&model->job);
+    }
+}
+
 void kiln_model_init(kiln_model *model, const kiln_plan *plan, void *scratch, void *fast_scratch) {
-    kiln_job_release(&model->job);
+    release_npu(model);
     model->status = KILN_OK;
     model->waits_at = 0;
     model->plan = plan;
@@ -28,7 +34,7 @@ void kiln_model_init_shared(kiln_model *model, const kiln_plan *plan, const kiln
 
 /* No inference outlives a failure, or the NPU would stay reserved. */
 static bool end_with(kiln_model *model, int status) {
-    kiln_job_release(&model->job);
+    release_npu(model);
     model->waits_at = 0;
     model->status = (int8_t)status;
     return status == KILN_OK;
@@ -74,6 +80,6 @@ const char *kiln_model_error(const kiln_model *model) {
     case KILN_BAD_BUFFER:
         return model->job.reason;
     default:
-        return kiln_job_error(&model->job, model->status);
+        return NULL;
     }
 }

@@ -9,6 +9,7 @@ typedef struct kiln_model kiln_model;
 /* One way to lay a model's tensors out, with the code for it. */
 typedef struct {
     int (*infer)(kiln_model *model); /* goes on from where it last waited; returns a status */
+    void (*release)(kiln_npu_job *job); /* null if it uses no NPU, so that it links no driver */
     uint8_t *state;
     void *const *ends; /* the inputs, then the outputs */
 } kiln_plan;
@@ -61,6 +62,8 @@ bool kiln_model_is_ready(kiln_model *model);
 
 bool kiln_model_run(kiln_model *model, bool never_blocks);
 int kiln_model_poll(kiln_model *model);
+
+/* Null if the NPU has failed, which its job explains. */
 const char *kiln_model_error(const kiln_model *model);
 
 static inline void *kiln_model_end(const kiln_model *model, int index) {

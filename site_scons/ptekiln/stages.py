@@ -127,7 +127,7 @@ RUN_LOWERED = Stage(
 # From there to a checked program.
 VELA = Stage("VELA", code.program.vela_blame.compile_or_blame, _FOR_VELA, may_go_to_cluster=True)
 ASSEMBLE = Stage("PTE", code.program.assemble.assemble, _FOR_PROGRAMS)
-KEEP_TOSA = Stage("PTE", code.program.assemble.keep_tosa, _FOR_PROGRAMS)
+KEEP_LOWERED = Stage("PTE", code.program.assemble.keep_lowered, _FOR_PROGRAMS)
 CONVERT_TO_VGF = Stage("PTE", code.program.assemble.convert_to_vgf, (*_FOR_PROGRAMS, "ai-ml-sdk-model-converter"))
 ADOPT_COMPILED = Stage("PTE", code.program.prebuilt.adopt, _FOR_PROGRAMS)
 BUNDLE = Stage("BUNDLE", code.program.bundle.bundle, _FOR_PROGRAMS)

@@ -149,9 +149,9 @@ def _firmware(settings: Settings, target: Target, *, links: bool, runs: bool) ->
     options = table.FirmwareOptions(settings)
     if not target.runs_on_board:
         of_a_board: dict[str, Setting[Any]] = {
-            name: one for name, one in options.settings.items() if Condition.NPU in one.option.applies
+            name: one for name, one in options.settings.items() if Condition.CORTEX_M in one.option.applies
         }
-        table.FirmwareOptions(of_a_board).skip(Condition.NPU)
+        table.FirmwareOptions(of_a_board).skip(Condition.CORTEX_M)
         options = options.without(*(one.option for one in of_a_board.values()))
         if not runs:
             options.skip(Condition.RUN)

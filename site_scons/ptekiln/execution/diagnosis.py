@@ -11,7 +11,7 @@ from ptekiln.firmware.protocol import EXIT
 from ptekiln.program import pte
 from ptekiln.program.bundle import program_in
 from ptekiln.program.direct.constants import Constants
-from ptekiln.program.direct.steps import steps_of
+from ptekiln.program.direct.translation import steps_of
 from ptekiln.program.payload import block_spans
 
 _FAULT = re.compile(r"^Hard fault\. PC=(\w+) LR=(\w+) CFSR=(\w+) HFSR=(\w+) BFAR=(\w+)", re.MULTILINE)
@@ -87,7 +87,7 @@ def _as_built(launch: Launch) -> tuple[bytes, Iterator[tuple[str, range]]]:
     data = launch.program.read_bytes()
     if not launch.is_direct:
         return data, _blocks(data)
-    constants = Constants.of(steps_of(pte.read(data)))
+    constants = Constants.of(steps_of(pte.read(data), launch.requirements.instructions))
     return bytes(constants), ((title, range(at, at + len(part))) for title, at, part in constants.pieces)
 
 

@@ -24,6 +24,7 @@ from ptekiln.hardware.targets import HostBackend, Target
 from ptekiln.options.build_flags import Tolerance
 from ptekiln.options.runtimes import DIRECT
 from ptekiln.options.table import RunnerOptions
+from ptekiln.program.int8.cortex_m import OPERATORS
 from ptekiln.program.reference import Reference, load_references
 from ptekiln.program.requirements import Requirements
 from ptekiln.tensors.arrays import Array, dequantized, from_memory, to_memory, write_npz
@@ -138,6 +139,8 @@ def _headline(target: Target, executor: Executor[Any], ending: Ending) -> str:
     place = ending.place or executor.title.removeprefix("the ")
     if isinstance(target.accelerator, HostBackend):
         return f"{place}, {count(ending.npu_invocations, 'call')} of {target.accelerator.title}"
+    if target.is_core:
+        return f"{place}, on the CPU alone"
     invocation = "simulated NPU invocation" if executor.simulates_npu else "NPU invocation"
     return f"{place}, {count(ending.npu_invocations, invocation)}"
 
@@ -183,6 +186,8 @@ def _compare(
     exact: bool,
 ) -> str:
     oracle = "the TOSA reference" if model.partitions else "PyTorch's kernels"
+    if not model.partitions and any(operator in OPERATORS for operator in model.operators):
+        oracle = "the integer reference"
     if model.partitions and not expected[0].float_outputs:  # it came compiled, so there is no TOSA
         oracle = "the host's run of the same program"
     all_equal = True

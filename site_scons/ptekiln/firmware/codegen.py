@@ -77,6 +77,7 @@ def generate_runner(
     tables: Path | None,
     sources_of_layers: Sequence[Path],
     plan: Path,
+    constants: Path,
     **runner: Unpack[RunnerArguments],
 ) -> str:
     """For a program outside the ELF, the sources depend on nothing of the model but its kernels.
@@ -92,14 +93,15 @@ def generate_runner(
         peak = peak_module(tables, *sources_of_layers)
     memory_plan.require_fit(needed, sizes, layout, f"{runner['name']} does not fit {target} on {board.name}", peak)
     table = _choose(runner, program, on_host=False)
-    uses_npu = bool(program.partitions or layout.room)
+    uses_npu, data = bool(program.partitions or (layout.room and layout.ports)), b""
     templates = dict(zip(runner["sources"], runner["templates"], strict=True))
     if is_direct := runtime.name == DIRECT:
         assert program_file
-        text = generate_for_runner(runner["name"], target, program, program_file, status_header, code_templates)
+        text, data = generate_for_runner(runner["name"], target, program, program_file, status_header, code_templates)
         model_code = next(source for source in templates if source.name == "kiln_model.c")
         files.write(model_code, text)
         del templates[model_code]
+    files.write(constants, data)
     _render(
         templates,
         direct=RUNNERS_PREFIX if is_direct else None,

@@ -36,15 +36,20 @@ class Layout:
         return next(region for region in self.regions if region.name == self.homes[content])
 
 
-def lay_out(board: Board, vela: VelaSettings, address: int | None, *, shadow: bool = False) -> Layout:
-    areas = {"model": vela.weights, "scratch": vela.scratch} | ({"fast_scratch": vela.cache} if vela.cache else {})
+def lay_out(board: Board, vela: VelaSettings | None, address: int | None, *, shadow: bool = False) -> Layout:
+    areas = {"model": vela.weights, "scratch": vela.scratch} if vela else {}
+    areas |= {"fast_scratch": vela.cache} if vela and vela.cache else {}
+    mode = vela.memory_mode if vela else ""
     homes = {content: board.holders(content)[0] for content in ("code", "data", "stack", "arena", "inputs")}
     homes["vectors"] = next(iter(board.holders("vectors")), homes["code"])
+    if not vela:  # ExecuTorch's runtime has a use for scratch even then
+        homes["model"] = board.holders("model")[0] if address is None else _region_at(board, address, None)
+        homes["scratch"] = homes["arena"]
     for content, area in areas.items():
         if content == "model" and address is not None:
             homes[content] = _region_at(board, address, area.port)
         else:
-            homes[content] = _reached_through(board, content, area.port, vela.memory_mode)
+            homes[content] = _reached_through(board, content, area.port, mode)
 
     regions, room, shadow_offset = {region.name: region for region in board.regions}, None, None
     if shadow:
@@ -56,12 +61,12 @@ def lay_out(board: Board, vela: VelaSettings, address: int | None, *, shadow: bo
         others = [content for content, home in homes.items() if home.name == name and content != "model"]
         regions[name], room = _divide(regions[name], address, others, board.stack_size)
     notes = tuple(
-        f"{homes[content].name} stands in for the SRAM in which {vela.memory_mode} has the {TITLES[content]}"
+        f"{homes[content].name} stands in for the SRAM in which {mode} has the {TITLES[content]}"
         for content, area in areas.items()
         if area.memory == "Sram" and homes[content].npu_ports[0] != "axi0"
     )
     names = {content: region.name for content, region in homes.items()}
-    return Layout(tuple(regions.values()), names, vela.ports, room, shadow_offset, notes)
+    return Layout(tuple(regions.values()), names, vela.ports if vela else (), room, shadow_offset, notes)
 
 
 def _reached_through(board: Board, content: str, port: str, memory_mode: str) -> Region:
@@ -75,17 +80,17 @@ def _reached_through(board: Board, content: str, port: str, memory_mode: str) ->
     )
 
 
-def _region_at(board: Board, address: int, port: str) -> Region:
-    usable = [r for r in board.regions if port in r.npu_ports and ("model" in r.holds or not r.holds)]
+def _region_at(board: Board, address: int, port: str | None) -> Region:
+    usable = [r for r in board.regions if port in (None, *r.npu_ports) and ("model" in r.holds or not r.holds)]
     spans = ", ".join(map(str, usable))
     region = next((region for region in board.regions if address in region), None)
     if region in usable:
         return region
     if not region:
-        problem = f"is out of the NPU's reach: {board.name} has no memory there"
+        problem = f"is out of the {'NPU' if port else 'CPU'}'s reach: {board.name} has no memory there"
     elif region.holds and "model" not in region.holds:
         problem = f"would overlap the {' and '.join(region.holds)} in {region.name}"
-        problem += "" if region.npu_ports else ", and is out of the NPU's reach"
+        problem += "" if region.npu_ports or not port else ", and is out of the NPU's reach"
     else:
         problem = f"is out of the NPU's reach: its port {port} does not lead to {region.name}"
     raise KilnError(f"pte_placement {address:#x} {problem}", f"choose an address in: {spans or 'another board'}")

@@ -16,12 +16,14 @@ _SUFFIXES = (".h", ".c", "_scratch.c", "_pte.c")  # in the order of the texts
 def generate_interface(
     *,
     sources: Sequence[Path],
+    data: Path,
     copies: Sequence[Path],
     originals: Sequence[Path],
     **interface: Unpack[InterfaceArguments],
 ) -> str:
     """With .incbin, which compiles a large model some hundred times faster than an array."""
-    code = generate_code(interface, included=f"{interface['prefix']}.pte")
+    code = generate_code(interface, included=data.name)
+    files.write(data, code.data)
     for path, text in zip(sources, code.texts, strict=True):
         files.write(path, text)
     for copy, original in zip(copies, originals, strict=True):

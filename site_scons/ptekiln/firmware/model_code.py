@@ -26,8 +26,6 @@ RUNNERS_PREFIX = "kiln_net"
 
 _ROUTES = {"axi0": 0, "axi1": 2}  # ETHOSU_PORT_AXI0 and ETHOSU_PORT_AXI1
 _BYTES_IN_A_ROW = 24
-_FOR_LITE = ("api.h", "lite.c", "scratch.c", "pte.c")
-_FOR_DIRECT = ("api.h", "direct.c", "direct_scratch.c", "pte.c")
 
 
 class InterfaceArguments(TypedDict):
@@ -50,6 +48,7 @@ class InterfaceArguments(TypedDict):
 
 class ModelCode(NamedTuple):
     texts: list[str]
+    data: bytes  # for the assembler to include
     note: str
 
 
@@ -63,10 +62,11 @@ def generate_code(interface: InterfaceArguments, *, included: str | None) -> Mod
     if slot:
         arena, scratch, fast_scratch = (slot.room[pool] for pool in POOLS)
         needs = replace(needs, arena_size=arena, scratch_size=scratch, fast_scratch_size=fast_scratch)
-    direct = DirectCode.of(interface["prefix"], program) if runtime.name == DIRECT else None
+    direct = DirectCode.of(interface["prefix"], program, needs.instructions) if runtime.name == DIRECT else None
     needs = needs.on(runtime.name)
     typed_json.save(interface["plan"], LibraryPlan(runtime, program_footprint(needs)))
 
+    data = b"" if slot else bytes(direct.constants) if direct else program.read_bytes()
     ours = ["scratch"] if interface["driver_has_fast_scratch"] else NPU_POOLS
     values = {
         **interface,
@@ -78,16 +78,17 @@ def generate_code(interface: InterfaceArguments, *, included: str | None) -> Mod
         "own_kernels": table.own,
         "stack_size": stack_size(kernel.function for kernel in table.kernels),
         "included": included,
-        "rows": () if included or slot else _rows(bytes(direct.constants) if direct else program.read_bytes()),
+        "rows": () if included else _rows(data),
     }
-    texts = [_render(interface["templates"], name, values) for name in (_FOR_DIRECT if direct else _FOR_LITE)]
-    return ModelCode(texts, _describe(runtime.name, needs, interface["driver_has_fast_scratch"]))
+    texts = [_render(interface["templates"], name, values) for name in _templates_for(direct)]
+    return ModelCode(texts, data, _describe(runtime.name, needs, interface["driver_has_fast_scratch"]))
 
 
 def generate_for_runner(
     model: str, target: str, needs: Requirements, program: Path, status_header: Path, templates: Sequence[Path]
-) -> str:
-    """The code that a library would have, in one file."""
+) -> tuple[str, bytes]:
+    """The code that a library would have, in one file, and the constants that it includes."""
+    direct = DirectCode.of(RUNNERS_PREFIX, program, needs.instructions)
     values = {
         **_common_values(needs, program, status_header, NPU_POOLS),
         "prefix": RUNNERS_PREFIX,
@@ -96,20 +97,26 @@ def generate_for_runner(
         "ports": (),
         "sections": PLAIN._replace(model="network_model_sec"),
         "cache_maintenance": True,
-        "direct": DirectCode.of(RUNNERS_PREFIX, program),
+        "direct": direct,
+        "parts": _templates_for(direct),
         "slot": None,
         "stack_size": stack_size(()),
-        "included": program.name,
+        "included": f"{RUNNERS_PREFIX}.bin",
         "is_runner": True,
     }
-    return _render(templates, "runner.c", values)
+    return _render(templates, "runner.c", values), bytes(direct.constants)
+
+
+def _templates_for(direct: DirectCode | None) -> tuple[str, ...]:
+    has_two_plans = direct and direct.program.partitions
+    return "api.h", "direct.c" if direct else "lite.c", "direct_scratch.c" if has_two_plans else "scratch.c", "pte.c"
 
 
 def _common_values(needs: Requirements, program: Path, status_header: Path, ours: Sequence[str]) -> dict[str, object]:
     sizes = {"scratch": needs.scratch_size, "fast_scratch": needs.fast_scratch_size}
     return {
         "requirements": needs,
-        "digest": files.digest(program),
+        "digest": f"{files.digest(program)} for {needs.instructions}",
         "alignment": CACHE_LINE,
         "buffer_sizes": {pool: buffer_size(pool, size) for pool, size in sizes.items()},
         "own_buffers": [pool for pool in ours if sizes[pool]],

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ptekiln.base.errors import KilnError
 from ptekiln.firmware.image import Image
-from ptekiln.hardware.board import Board
+from ptekiln.hardware.board import WITHOUT_FPU, Board
 
 _EM_ARM = 0x28
 _V7, _V6_M, _V6S_M, _V7E_M, _V8_BASE, _V8_MAIN, _V8_1 = 10, 11, 12, 13, 16, 17, 21  # values of Tag_CPU_arch
@@ -24,7 +24,6 @@ _RUNS = {
     "m23": (_V6_M, _V6S_M, _V8_BASE),
     **dict.fromkeys(("m33", "m35p"), (_V6_M, _V6S_M, _V7, _V7E_M, _V8_BASE, _V8_MAIN)),
 }  # and any later core runs them all
-_WITHOUT_FPU = ("m0", "m0plus", "m1", "m3", "m23")
 _ARGUMENTS_IN_FPU = 1  # of Tag_ABI_VFP_args
 
 
@@ -53,7 +52,7 @@ def processor_problems(image: Image, board: Board) -> Iterator[str]:
         yield f"it was compiled for {attributes.get('TAG_CPU_NAME', 'a CPU')}, which is no Cortex-M{advice}"
     elif architecture not in _RUNS.get(core, _NAMES):
         yield f"it was compiled for {_NAMES[architecture]}, which a {board.cpu} cannot run{advice}"
-    if attributes.get("TAG_FP_ARCH") and (core in _WITHOUT_FPU or "nofp" in options):
+    if attributes.get("TAG_FP_ARCH") and (board.core in WITHOUT_FPU or "nofp" in options):
         yield f"it uses an FPU, which a {board.cpu} lacks{advice}"
     if attributes.get("TAG_MVE_ARCH") and "nomve" in options:
         yield f"it uses Helium, which a {board.cpu} lacks{advice}"

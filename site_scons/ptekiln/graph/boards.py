@@ -15,16 +15,20 @@ from ptekiln.base.toml_table import Table
 from ptekiln.graph.paths import path_of, settings_file, shipped
 from ptekiln.graph.records import Program
 from ptekiln.hardware.board import DEFAULT_BOARD, HOST, SHIPPED, Board, builtin_board, builtin_boards, read_board
-from ptekiln.hardware.targets import ARM_CONFIG, NPUS, TARGETS, Target
+from ptekiln.hardware.targets import ARM_CONFIG, CORES, NPUS, TARGETS, Instructions, Target, instructions_of
 from ptekiln.options.sections import SectionChoice, Sections, read_choice
 from ptekiln.options.sources import path_from
 from ptekiln.options.table import ProgramOptions
+
+# By what they can run. The Cortex-M55 and its kin come last.
+_LESSER_CORES = (("m0", "m0plus", "m1", "m23"), ("m3",), ("m4",), ("m7",), ("m33", "m35p"))
 
 
 class BoardFile(NamedTuple):
     board: Board
     file: File
     is_builtin: bool
+    notes: tuple[str, ...] = ()  # where its CPU is not the target's
 
     @property
     def users_file(self) -> File | None:
@@ -87,7 +91,15 @@ def named_board(given: str | Path | None) -> BoardFile | None:
 
 def programs_board(options: ProgramOptions) -> BoardFile | None:
     """The one that a program is compiled for, if any."""
-    return named_board(options.board) if options.target.npu else None
+    target = options.target
+    return board_for(options.board, target) if target.runs_on_board and named_board(options.board) else None
+
+
+def instructions_for(options: ProgramOptions) -> Instructions:
+    """Those that the CPU's kernels are specialized for."""
+    if found := programs_board(options):
+        return instructions_of(found.board.cpu)
+    return instructions_of(options.target.name) if options.target.is_core else "helium"
 
 
 def sections_for(program: Program, choice: SectionChoice) -> Sections:
@@ -97,18 +109,23 @@ def sections_for(program: Program, choice: SectionChoice) -> Sections:
 
 
 def cpu_flags_for(program: Program) -> tuple[str, ...]:
-    return (programs_board(program.options) or find_board(DEFAULT_BOARD)).board.cpu_flags
+    found = programs_board(program.options) or board_for(None, program.compiled_for)
+    assert found
+    return found.board.cpu_flags
 
 
 def default_target(given: str | Path | None) -> Target:
     found = named_board(given)
+    if found and found.board.npu_base is None:
+        runnable = (name for name in CORES if _can_run(found.board, name))
+        return TARGETS[found.board.core if found.board.core in CORES else max(runnable, key=_level, default="cortex-m0plus")]
     return TARGETS[found.board.npu_target] if found and found.board.npu_target else ProgramOptions.target.default
 
 
 def board_for_program(given: str | Path | None, options: ProgramOptions) -> BoardFile | None:
     """The program's own board is the default."""
     if not options.target.npu:
-        return board_for(given, options.target)
+        return board_for(given or (options.board if options.target.is_core else None), options.target)
     is_told = options.board or options.system_config != options.target.npu.system_config or options.config != ARM_CONFIG
     if not is_told and (found := named_board(given)) and found.board.vela:
         _warn_of_arms_settings(found.board.name)
@@ -127,15 +144,39 @@ def board_for(given: str | Path | None, target: Target) -> BoardFile | None:
     if not target.runs_on_board:
         problem = f"a program for {target.name} runs on the host, and not on a board"
         raise KilnError(problem, "leave board out", option="board")
-    found = find_board(given or DEFAULT_BOARD)
-    if target.npu:
-        with_npu(found.board, target)
+    found = find_board(given or CORES.get(target.name, DEFAULT_BOARD))
+    if target.is_core:
+        return _with_core(found, target.name)
+    with_npu(found.board, target)
     return found
+
+
+def _with_core(found: BoardFile, core: str) -> BoardFile:
+    """A board runs the code of any lesser core."""
+    board = found.board
+    if board.core == core:
+        return found
+    if not _can_run(board, core):
+        raise KilnError(f"{board.name} has a {board.cpu}, which cannot run code for a {core}", "leave target out", option="target")
+    if board.core not in CORES:  # which only the board's own flags describe
+        return found
+    note = f"the code is for a {core}, and {board.name} has a {board.core}"
+    return found._replace(board=replace(board, cpu=core, float_abi=None), notes=(note,))
+
+
+def _can_run(board: Board, core: str) -> bool:
+    return _level(core) <= _level(board.core)
+
+
+def _level(core: str) -> int:
+    return next((level for level, cores in enumerate(_LESSER_CORES) if core.removeprefix("cortex-") in cores), len(_LESSER_CORES))
 
 
 @concerning("target")
 def with_npu(board: Board, target: Target) -> Board:
     name = choose("target", target.name, NPUS)
+    if board.npu_base is None:
+        raise KilnError(f"{board.name} has no NPU, so it cannot take target={name}", "leave target out")
     if board.npu_target not in (None, name):
         raise KilnError(f"{board.name} has an {board.npu_target}, not an {name}", f"use target={board.npu_target}")
     return replace(board, npu_target=name)

@@ -127,7 +127,8 @@ def _runtime_library(compilation: Compilation) -> File:
     """Boards that differ only in their memory share one, too."""
     board, is_traced, peripherals = compilation.board, compilation.options.etdump, {}
     if board:
-        numbers = {"KILN_UART_BASE": board.uart_base, "KILN_NPU_BASE": board.npu_base, "KILN_NPU_IRQ": board.npu_irq}
+        numbers = {"KILN_UART_BASE": board.uart_base, "KILN_NPU_BASE": board.npu_base}
+        numbers["KILN_NPU_IRQ"] = None if board.npu_base is None else board.npu_irq
         peripherals = {name: hex(number) for name, number in numbers.items() if number is not None}
     name = board.cpu if board else HOST
     differences = [peripherals or None, compilation.shadow_offset, is_traced and "etdump", board and board.float_abi]
@@ -164,8 +165,7 @@ def _machine_definitions(compilation: Compilation) -> dict[str, str]:
     board, definitions = compilation.board, {}
     if board:
         definitions["KILN_CPU"] = board.cpu
-    if board and board.float_abi:
-        definitions["KILN_FLOAT_ABI"] = board.float_abi
+        definitions["KILN_FLOAT_ABI"] = board.float_abi or board.best_float_abi
     if compilation.shadow_offset is not None:
         definitions["KILN_SHADOW_OFFSET"] = hex(compilation.shadow_offset)
     if compilation.options.etdump:

@@ -11,6 +11,7 @@ from ptekiln.base.errors import KilnError
 from ptekiln.engine.arguments import reads, writes
 from ptekiln.engine.declaration import declare
 from ptekiln.engine.workspace import Workspace
+from ptekiln.graph.boards import instructions_for
 from ptekiln.graph.datasets import dataset_arguments
 from ptekiln.graph.paths import path_of, variant
 from ptekiln.graph.programs import find_vela, program_folder, settled_by
@@ -66,6 +67,7 @@ class CompiledModel:
                 source=reads(model.captured),
                 target=target,
                 vela=vela.settings if vela else None,
+                instructions=instructions_for(options),
                 program=writes(folder.File("model.pte")),
                 requirements=writes(folder.File("requirements.json")),
                 findings=writes(folder.File("findings.json")),

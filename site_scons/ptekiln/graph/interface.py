@@ -57,7 +57,7 @@ class Interface:
         program = require_record(call, given, Program, "Pte")
         if not program.compiled_for.runs_on_board:
             problem = f"a program for {program.target} runs on the host, and not in firmware"
-            raise KilnError(problem, "choose an NPU", option="target")
+            raise KilnError(problem, "choose an NPU or a Cortex-M", option="target")
         is_placed = options.pte_placement is not None
         if not is_placed:  # a library that holds its model has no use for other kernels
             options.only(InterfaceOptions.select_ops_list).skip(Condition.PLACED)
@@ -101,7 +101,7 @@ class Interface:
             "prefix": self.name,
             "model": program.model.name,
             "target": program.target,
-            "ports": program.vela.settings.ports if program.vela else (),
+            "ports": program.ports,
             "sections": self.sections,
             "driver_has_fast_scratch": self.driver_has_fast_scratch,
             "cache_maintenance": self.cache_maintenance,

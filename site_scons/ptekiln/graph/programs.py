@@ -11,7 +11,7 @@ from ptekiln.accuracy.gates import Gates
 from ptekiln.base.errors import concerning
 from ptekiln.engine.arguments import awaits, reads, writes
 from ptekiln.engine.declaration import declare
-from ptekiln.graph.boards import BoardFile, programs_board
+from ptekiln.graph.boards import BoardFile, instructions_for, programs_board
 from ptekiln.graph.paths import file_at, path_of, settings_file, variant
 from ptekiln.graph.records import Evaluated, Lowered, Model, Program, Vela
 from ptekiln.graph.updates import fitting
@@ -72,6 +72,8 @@ def program_folder(model: Model, options: ProgramOptions, vela: Vela | None, dif
         own_flags = (flag for flag in vela.settings.flags if flag not in vela.npu.vela_flags)
         is_shipped = vela.ini is _arms_config() or path_of(vela.ini).parent == SHIPPED.resolve()  # the flags name it
         differences = [*differences, not is_shipped and vela.ini, *own_flags, *skipped_in_vela(options)]
+    if (instructions := instructions_for(options)) != instructions_for(options.without(ProgramOptions.board)):
+        differences = [*differences, instructions]
     return variant(model.workspace.root.Dir(options.target.name), model.name, differences)
 
 
@@ -86,8 +88,14 @@ def assembled(model: Model, lowered: Lowered, options: ProgramOptions, differenc
         from ptekiln.program import vgf
 
         vgf.package_folder("model_converter")  # refuses now, and not after the lowering
-    stage = stages.CONVERT_TO_VGF if target.accelerator is VULKAN else stages.KEEP_TOSA
-    call = stage(lowered=reads(lowered.program), program=writes(pte), requirements=writes(requirements))
+        call = stages.CONVERT_TO_VGF(lowered=reads(lowered.program), program=writes(pte), requirements=writes(requirements))
+    else:
+        call = stages.KEEP_LOWERED(
+            lowered=reads(lowered.program),
+            instructions=instructions_for(options),
+            program=writes(pte),
+            requirements=writes(requirements),
+        )
     declare(model.workspace, program.subject, call)
     return program
 
@@ -116,6 +124,7 @@ def _compiled_by_vela(program: Program, vela: Vela) -> Program:
             streams=reads(streams),
             target=program.target,
             flags=vela.settings.flags,
+            instructions=instructions_for(program.options),
             program=writes(program.pte),
             requirements=writes(program.requirements),
         ),

@@ -150,6 +150,11 @@ class Program(Nodes):
         return self.options.target
 
     @property
+    def ports(self) -> tuple[str, ...]:
+        """The NPU's, for the weights, scratch and fast scratch."""
+        return self.vela.settings.ports if self.vela else ()
+
+    @property
     def runnable(self) -> File:
         return self.bpte or self.pte
 

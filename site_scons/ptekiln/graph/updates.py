@@ -14,7 +14,6 @@ from ptekiln.graph.records import Program
 
 
 def update_image(program: Program, folder: Dir) -> File:
-    assert program.vela
     (image,) = declare(
         program.workspace,
         program.subject,
@@ -22,7 +21,7 @@ def update_image(program: Program, folder: Dir) -> File:
             program=reads(program.pte),
             requirements=reads(program.requirements),
             target=program.target,
-            ports=program.vela.settings.ports,
+            ports=program.ports,
             image=writes(folder.File("model.update")),
         ),
         after=program.gates,
@@ -32,8 +31,8 @@ def update_image(program: Program, folder: Dir) -> File:
 
 def fitting(program: Program, firmware: Path) -> Program:
     """The image is what the question is asked for, so it is written too."""
-    if not program.vela:
-        raise KilnError(f"fits: no firmware loads a program for {program.target}", "choose an NPU", option="fits")
+    if not program.compiled_for.runs_on_board:
+        raise KilnError(f"fits: no firmware loads a program for {program.target}", "choose an NPU or a Cortex-M", option="fits")
     shipped = source_file("fits", firmware)
     (result,) = declare(
         program.workspace,
@@ -43,7 +42,7 @@ def fitting(program: Program, firmware: Path) -> Program:
             program=reads(program.pte),
             requirements=reads(program.requirements),
             target=program.target,
-            ports=program.vela.settings.ports,
+            ports=program.ports,
             result=writes(variant(program.runnable.dir, "fits", [shipped]).File("slot.json")),
         ),
     )

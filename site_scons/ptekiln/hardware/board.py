@@ -15,6 +15,7 @@ SHIPPED = PACKAGE / "targets"  # our board files, and the Vela files that they n
 HOST = "host"  # in place of a board
 FORMAT = 1
 PORTS = ("axi0", "axi1")
+WITHOUT_FPU = ("cortex-m0", "cortex-m0plus", "cortex-m1", "cortex-m3", "cortex-m23")
 FLOAT_ABIS = ("hard", "softfp", "soft")
 
 _CONTENTS = ("vectors", "code", "data", "stack", "model", "arena", "inputs", "scratch")
@@ -48,7 +49,7 @@ class Region:
 @dataclass(frozen=True)
 class QemuMachine:
     name: str
-    nvic: str  # the object whose input lines are the CPU's interrupts
+    nvic: str  # the object whose input lines are the CPU's interrupts, for the NPU to raise one
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Board:
     stack_size: int
     secure_bit: int  # which tells the two addresses of each memory and peripheral apart, or 0
     npu_target: str | None  # none if the board comes with any
-    npu_base: int
+    npu_base: int | None  # none if it has no NPU
     npu_irq: int
     timing_adapters: tuple[int, ...]  # by port
     uart_base: int | None
@@ -83,7 +84,15 @@ class Board:
     def cpu_flags(self) -> tuple[str, ...]:
         """For a compiler of unknown version. GCC 12 lacks the Cortex-M85, which runs the same instructions."""
         cpu = self.cpu.replace("cortex-m85", "cortex-m55")
-        return f"-mcpu={cpu}", "-mthumb", f"-mfloat-abi={self.float_abi or 'hard'}"
+        return f"-mcpu={cpu}", "-mthumb", f"-mfloat-abi={self.float_abi or self.best_float_abi}"
+
+    @property
+    def core(self) -> str:
+        return self.cpu.partition("+")[0]
+
+    @property
+    def best_float_abi(self) -> str:
+        return "soft" if self.core in WITHOUT_FPU or "+nofp" in self.cpu.replace("+nofp.dp", "") else "hard"
 
     def holders(self, content: str) -> list[Region]:
         return [region for region in self.regions if content in region.holds]
@@ -114,7 +123,8 @@ def read_board(path: Path, name: str) -> Board:
     top.allow(*_KEYS)
     if "extends" in top.fields:
         top = _extended(top)
-    npu, regions = top.table("npu", "target", "base", "irq", "timing_adapters"), top.table("regions")
+    npu = top.table("npu", "target", "base", "irq", "timing_adapters") if "npu" in top.fields else None
+    regions = top.table("regions")
     uart = top.table("uart", "base") if "uart" in top.fields else None
     board = Board(
         name=name,
@@ -122,12 +132,12 @@ def read_board(path: Path, name: str) -> Board:
         float_abi=top.choice("float_abi", FLOAT_ABIS),
         stack_size=top.size("stack", ALIGNMENT),
         secure_bit=_secure_bit(top),
-        npu_target=npu.choice("target", NPUS),
-        npu_base=_address(npu, "base"),
-        npu_irq=npu.number("irq", _INTERRUPTS),
-        timing_adapters=_timing_adapters(npu),
+        npu_target=npu.choice("target", NPUS) if npu else None,
+        npu_base=_address(npu, "base") if npu else None,
+        npu_irq=npu.number("irq", _INTERRUPTS) if npu else 0,
+        timing_adapters=_timing_adapters(npu) if npu else (),
         uart_base=_address(uart, "base") if uart else None,
-        qemu=_qemu(top.table("qemu", "machine", "nvic")) if "qemu" in top.fields else None,
+        qemu=_qemu(top.table("qemu", "machine", "nvic"), has_npu=bool(npu)) if "qemu" in top.fields else None,
         fvp=top.text("fvp", "sse-3[02]0", "sse-300 or sse-320") if "fvp" in top.fields else None,
         regions=tuple(_region(regions, key) for key in regions.fields),
         vela=_vela(top.table("vela", "config", "system_config", "memory_mode")) if "vela" in top.fields else None,
@@ -171,9 +181,9 @@ def _timing_adapters(npu: Table) -> tuple[int, ...]:
     return tuple(npu.require("timing_adapters", usable, "an address for each port, each a multiple of 4"))
 
 
-def _qemu(table: Table) -> QemuMachine:
+def _qemu(table: Table, *, has_npu: bool) -> QemuMachine:
     name = table.text("machine", r"[\w.-]+", "a QEMU machine's name")
-    return QemuMachine(name, table.text("nvic", r"[\w./\[\]-]+", "a QEMU object's path"))
+    return QemuMachine(name, table.text("nvic", r"[\w./\[\]-]+", "a QEMU object's path") if has_npu else "")
 
 
 def _region(regions: Table, name: str) -> Region:
@@ -197,10 +207,12 @@ def _region(regions: Table, name: str) -> Region:
 
 
 def _check_contents(board: Board, regions: Table) -> None:
+    has_npu = board.npu_base is not None
     for content in _CONTENTS:
         holders = [region.name for region in board.holders(content)]
-        is_for_npu = content in ("model", "scratch")  # the memory mode chooses among their holders
-        if (not holders and content != "vectors") or (len(holders) > 1 and not is_for_npu):
+        is_for_npu = has_npu and content in ("model", "scratch")  # the memory mode chooses among their holders
+        is_optional = content == "vectors" or (content == "scratch" and not has_npu)
+        if (not holders and not is_optional) or (len(holders) > 1 and not is_for_npu):
             rule = f"{'a' if is_for_npu else 'exactly one'} region must hold '{content}'"
             found = f"{' and '.join(holders)} do" if holders else "none does"
             regions.refuse(holders[-1] if holders else None, f"{rule}, and {found}")

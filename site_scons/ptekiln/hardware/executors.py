@@ -10,7 +10,7 @@ from ptekiln.base.late import Late
 from ptekiln.hardware.board import DEFAULT_BOARD, HOST, Board
 from ptekiln.hardware.fvps import builtin_board_for, find_fvp
 from ptekiln.hardware.remote import Remote, remote_from_environment
-from ptekiln.hardware.targets import Target
+from ptekiln.hardware.targets import CORES, Target
 from ptekiln.hardware.tools import QEMU_SYSTEM
 
 if TYPE_CHECKING:
@@ -77,8 +77,8 @@ def _qemu_with_console(wanted: Wanted) -> Path:
     return find_qemu(board)
 
 
-def _qemus_stand_in(_: Target, board: Board) -> str | None:
-    return None if board.qemu else DEFAULT_BOARD
+def _qemus_stand_in(target: Target, board: Board) -> str | None:
+    return None if board.qemu else CORES.get(target.name, DEFAULT_BOARD)
 
 
 def _fvps_stand_in(target: Target, board: Board) -> str | None:

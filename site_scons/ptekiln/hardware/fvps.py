@@ -50,12 +50,18 @@ FVPS = {
 }
 
 
+def _fvp_for(target: Target) -> Fvp:
+    if not target.npu:
+        raise KilnError(f"executor=fvp is for Ethos-U targets, and not for {target.name}", "use executor=qemu", option="executor")
+    return FVPS[target.family]
+
+
 def builtin_board_for(target: Target) -> str:
-    return FVPS[target.family].platform.replace("sse", "corstone")
+    return _fvp_for(target).platform.replace("sse", "corstone")
 
 
 def find_fvp(target: Target, board: Board) -> Fvp:
-    if (fvp := FVPS[target.family]).platform != board.fvp:
+    if (fvp := _fvp_for(target)).platform != board.fvp:
         raise KilnError(
             f"the FVP that has an {target.name} is {fvp.executable}, and {board.name} is not its board",
             f'use board={builtin_board_for(target)}, or a board file with fvp = "{fvp.platform}"',

@@ -5,8 +5,11 @@ from dataclasses import replace
 from ptekiln.hardware.board import Board, Region
 
 
-def standing_in(corstone: Board, board: Board) -> Board:
-    """With room for whatever fits the board: what has a larger region there moves to the Corstone's DDR."""
+def standing_in(corstone: Board, board: Board, *, is_alone: bool = False) -> Board:
+    """With room for whatever fits the board: what has a larger region there moves to the Corstone's DDR.
+
+    If the CPU `is_alone` with the model, its count of instructions matters, so the code stays that for the board's.
+    """
     ddr = max(corstone.regions, key=lambda region: region.size)
 
     def staying_in(region: Region) -> tuple[str, ...]:
@@ -23,6 +26,7 @@ def standing_in(corstone: Board, board: Board) -> Board:
         holds[corstone.holders("code")[0]] += ("vectors",)
     return replace(
         corstone,
+        cpu=board.cpu if is_alone else corstone.cpu,
         float_abi=board.float_abi,
         stack_size=board.stack_size,
         regions=tuple(replace(region, holds=holds[region]) for region in corstone.regions),

@@ -55,20 +55,16 @@ class HostBackend:
 
 
 @dataclass(frozen=True)
-class Core:
-    """A Cortex-M that runs the whole model."""
-
-    board: str  # that QEMU has, and that can run its code
-    has_fpu: bool = True
-
-
-@dataclass(frozen=True)
 class Target:
     name: str
     processor: Processor
     accelerator: Npu | HostBackend | None
     number_formats: tuple[str, ...] = NUMBER_FORMATS  # the default comes first
-    core: Core | None = None  # unless the board says which
+
+    @property
+    def is_core(self) -> bool:
+        """Whether a Cortex-M of that name runs the whole model."""
+        return self.name in CORES
 
     @property
     def npu(self) -> Npu | None:
@@ -77,7 +73,7 @@ class Target:
     @property
     def family(self) -> str:
         """Targets of one family share a lowering."""
-        return self.npu.family if self.npu else f"cortex-m-{instructions_of(self.name)}" if self.core else self.name
+        return self.npu.family if self.npu else f"cortex-m-{instructions_of(self.name)}" if self.is_core else self.name
 
     @property
     def runs_on_board(self) -> bool:
@@ -91,14 +87,15 @@ _FAMILIES = [
 ]
 NPUS = {f"{family}-{macs}": Npu(family, macs, *defaults) for family, sizes, *defaults in _FAMILIES for macs in sizes}
 TYPICAL_NPUS = {NPUS[name].family: NPUS[name] for name in ("ethos-u55-128", "ethos-u65-256", "ethos-u85-256")}
+# Each with a board that QEMU has, and that can run its code.
 CORES = {
-    "cortex-m0plus": Core("mps2-an385", has_fpu=False),
-    "cortex-m3": Core("mps2-an385", has_fpu=False),
-    "cortex-m4": Core("mps2-an386"),
-    "cortex-m7": Core("mps2-an500"),
-    "cortex-m33": Core("mps2-an505"),
-    "cortex-m55": Core("corstone-300"),
-    "cortex-m85": Core("corstone-300"),
+    "cortex-m0plus": "mps2-an385",
+    "cortex-m3": "mps2-an385",
+    "cortex-m4": "mps2-an386",
+    "cortex-m7": "mps2-an500",
+    "cortex-m33": "mps2-an505",
+    "cortex-m55": "corstone-300",
+    "cortex-m85": "corstone-300",
 }
 TOSA_MODEL = HostBackend("the TOSA reference model", is_exact=True)
 VULKAN = HostBackend("the Vulkan emulation layer", is_exact=False)
@@ -107,7 +104,7 @@ TARGETS = {
     target.name: target
     for target in (
         *(Target(name, Processor.CORTEX_M, npu) for name, npu in NPUS.items()),
-        *(Target(name, Processor.CORTEX_M, None, ("int8", FLOAT), core) for name, core in CORES.items()),
+        *(Target(name, Processor.CORTEX_M, None, ("int8", FLOAT)) for name in CORES),
         Target("TOSA-1.0+INT", Processor.HOST, TOSA_MODEL, ("int8", FLOAT)),
         Target("TOSA-1.0+FP", Processor.HOST, TOSA_MODEL, (FLOAT,)),
         Target("TOSA-1.0+INT+int16", Processor.HOST, TOSA_MODEL, ("a16w8", "int8", FLOAT)),

@@ -13,6 +13,7 @@ class Condition(Enum):
     INTEGERS = "to integer models", "in a float build, {} will not be used" + _UNLESS_INTEGER
     DELEGATED = "with `delegate=1`", "with delegate=0, {} will not be used"
     NPU = "to an Ethos-U target", "with no Ethos-U target, {} will not be used"
+    CORTEX_M = "to Ethos-U and Cortex-M targets", "for a target that runs on the host, {} will not be used"
     REPAIRED = "", "where Vela compiles nothing, {} will not be used for its repairs"
     LINKED = "to our firmware", "without our firmware, which run=1 or board= would link, {} will not be used"
     BOARD = "on a board", "on the host, {} will not be used"

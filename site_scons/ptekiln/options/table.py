@@ -249,7 +249,7 @@ class ProgramOptions(LoweringOptions, EvaluationOptions):
     target = Option(
         parse.target,
         TARGETS[DEFAULT_TARGET],
-        f"[An NPU, a TOSA profile or VGF](targets.md): {_listed(TARGETS)}. "
+        f"[An NPU, a Cortex-M, a TOSA profile or VGF](targets.md): {_listed(TARGETS)}. "
         "A comma list builds each, or with `elf` names a chip's NPUs. A board may set the default",
         f"`{DEFAULT_TARGET}`",
         run_sh="--target",
@@ -259,10 +259,11 @@ class ProgramOptions(LoweringOptions, EvaluationOptions):
     board = Option(
         optional(parse.board),
         None,
-        "`corstone-300`, `corstone-320`, `host`, a [board file](boards.md), or [a chip](chips.md): "
+        "`corstone-300`, `corstone-320`, `mps2-an385`, `mps2-an386`, `mps2-an500`, `mps2-an505`, `host`, "
+        "a [board file](boards.md), or [a chip](chips.md): "
         "`alif-e7`, `himax-we2`, `infineon-pse84`, `nuvoton-m55m1`, `renesas-ra8p1`",
-        f"`{DEFAULT_BOARD}`, or the FVP's",
-        applies=[Condition.NPU],
+        f"`{DEFAULT_BOARD}`, the FVP's, or the core's",
+        applies=[Condition.CORTEX_M],
         is_key=True,
     )
     config = Option[str | Path | None](
@@ -390,7 +391,7 @@ class FirmwareOptions(Options):
         "The address at which the program is loaded, if it is not to be in "
         "[our firmware](firmware.md#a-program-outside-the-elf) or in [a library](updates.md)",
         f"`{parse.EMBEDDED}`",
-        applies=[Condition.NPU],
+        applies=[Condition.CORTEX_M],
         insists_on=_AFTER_A_SEARCH,
         run_sh="--pte_placement",
     )
@@ -418,7 +419,7 @@ class FirmwareOptions(Options):
         TOOLCHAINS[DEFAULT_TOOLCHAIN],
         f"[The firmware's compiler](firmware.md#toolchains): {_listed(TOOLCHAINS)}",
         f"`{DEFAULT_TOOLCHAIN}`",
-        applies=[Condition.NPU, Condition.BOARD],
+        applies=[Condition.CORTEX_M, Condition.BOARD],
         run_sh="--toolchain",
     )
     scratch_dir = Option(

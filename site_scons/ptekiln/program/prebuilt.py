@@ -8,12 +8,12 @@ from pathlib import Path
 from ptekiln.base import files
 from ptekiln.base.errors import KilnError
 from ptekiln.base.units import count, format_size
-from ptekiln.hardware.targets import Target
+from ptekiln.hardware.targets import Instructions, Target
 from ptekiln.hardware.vela_settings import VelaSettings
 from ptekiln.options.weights import Provenance
 from ptekiln.program import bundle, pte
 from ptekiln.program.assemble import measure
-from ptekiln.program.fallback import COMPILED
+from ptekiln.program.fallback import AT_HOME, COMPILED
 from ptekiln.program.findings import CpuOperator, Findings
 from ptekiln.program.graph import Backend
 from ptekiln.program.requirements import Requirements
@@ -45,13 +45,14 @@ def adopt(
     source: Path,
     target: Target,
     vela: VelaSettings | None,
+    instructions: Instructions,
     program: Path,
     requirements: Path,
     findings: Path,
     bundled: Path | None = None,
 ) -> str:
     data = source.read_bytes()
-    plain, measured = bundle.program_in(data), _read(data, source.name)
+    plain, measured = bundle.program_in(data), _read(data, source.name, instructions)
     for backend in pte.read(plain).backends:
         for variable, compiled_for, ours in _settings(backend, target, vela):
             if compiled_for.lower() != ours.lower():
@@ -68,18 +69,18 @@ def adopt(
         files.write(bundled, data)
     measured.save(requirements)
     on_cpu = [
-        CpuOperator(use.operator, None, COMPILED) for use in measured.kernels if not _CONVERSION.match(use.operator)
+        CpuOperator(use.operator, None, AT_HOME if target.is_core and set(use.dtypes[-1:]) == {"int8"} else COMPILED) for use in measured.kernels if not _CONVERSION.match(use.operator)
     ]
     inputs = [spec.as_given for spec in measured.inputs]
     Findings(inputs, [None] * len(inputs), False, [], on_cpu).save(findings)
     return f"{format_size(len(data))}, taken as it is"
 
 
-def _read(data: bytes, name: str) -> Requirements:
+def _read(data: bytes, name: str, instructions: Instructions = "plain") -> Requirements:
     try:
         if (plain := bundle.program_in(data))[4:8] != _IDENTIFIER:
             raise KilnError(f"{name} is not an ExecuTorch program", _EXPORT_AGAIN)
-        requirements = measure(plain)
+        requirements = measure(plain, instructions)
         return replace(requirements, size=len(data), test_cases=len(bundle.bundled_inputs(data, requirements.inputs)))
     except KilnError:
         raise

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from ptekiln.base import files
+from ptekiln.hardware.targets import Instructions
 from ptekiln.tensors.spec import TensorSpec
 
 
@@ -35,6 +36,7 @@ class Requirements:
     obstacle_to_direct: str = ""  # why generated code cannot run it
     direct_size: int = 0  # of what that code keeps of the program
     direct_arena_size: int = 0
+    instructions: Instructions = "helium"  # that its kernels are specialized for
 
     def on(self, runtime: str) -> Self:
         """With the sizes that it has there. They are otherwise lite's."""

@@ -7,6 +7,7 @@ from ptekiln.accuracy.wording import decibels, describe_output
 from ptekiln.base.columns import aligned
 from ptekiln.base.units import count, format_seconds, format_size
 from ptekiln.execution.verdicts import RunResult
+from ptekiln.hardware.targets import CORES
 from ptekiln.options.runtimes import Runtime
 from ptekiln.profiling.figures import label
 from ptekiln.profiling.hot_spots import HotSpots, SlowLayer, SlowOperator
@@ -71,7 +72,7 @@ def _rows(build: BuildResult) -> _Rows:
 def _memory_rows(build: BuildResult) -> _Rows:
     for name, region in (build.memory or {}).items():
         yield name, f"{format_size(region.used):>9} of {format_size(region.size):>9}  {region.used / region.size:4.0%}"
-    if build.footprint and build.system_config and not build.memory:
+    if build.footprint and (build.system_config or build.target in CORES) and not build.memory:
         for name, parts in build.footprint.by_memory().items():
             yield name, ", ".join(f"{part} {format_size(size)}" for part, size in parts.items())
     for note in build.stand_ins or ():
@@ -86,7 +87,7 @@ def _program_rows(build: BuildResult) -> _Rows:
     estimate, partitions = build.vela_estimate, count(build.npu_partitions or 0, "partition")
     if estimate:
         yield "NPU", f"{count(estimate.npu_operations, 'operation')} in {partitions}"
-    else:
+    elif build.target not in CORES:
         yield "delegated", partitions
     operators = (name.partition("::")[2].removesuffix(".out") for name in build.cpu_operators or ())
     yield "CPU", ", ".join(operators) or "nothing"

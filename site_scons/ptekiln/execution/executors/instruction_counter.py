@@ -11,6 +11,7 @@ from ptekiln.execution.executors.gdb_remote import LR, PC, GdbRemote
 from ptekiln.firmware.protocol import Clock
 
 CLOCK = Clock("instructions", "QEMU's count, in which the NPU takes none")
+CLOCK_ALONE = Clock("instructions", "QEMU's count, not cycles")
 
 
 class InstructionCounter:

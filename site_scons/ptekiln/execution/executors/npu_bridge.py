@@ -16,6 +16,7 @@ _LONGEST_INSTRUCTION = 4
 
 class NpuBridge:
     def __init__(self, device: npu.Device, board: Board, cpu: GdbRemote, machine: Qtest) -> None:
+        assert board.npu_base is not None
         self._device, self._board, self._cpu, self._machine = device, board, cpu, machine
         self._decoder, self._bases = Decoder(self._value), board.aliases(board.npu_base)
         for base in self._bases:

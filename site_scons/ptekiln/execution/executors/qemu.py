@@ -1,4 +1,4 @@
-"""`executor=qemu`: the firmware on QEMU's Cortex-M55, with the simulator as its NPU."""
+"""`executor=qemu`: the firmware on QEMU, with the simulator as its NPU if it has one."""
 
 import logging
 from dataclasses import replace
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def execute(launch: Launch, qemu: Path) -> Ending:
-    assert launch.board and launch.layout and launch.target.npu
+    assert launch.board and launch.layout
     is_single = (
         len(launch.calls) == 1 and not launch.requirements.test_cases
     )  # memory is read much faster than the UART prints
@@ -64,7 +64,7 @@ def _npu_windows(launch: Launch, program: Span, pools: dict[str, Span]) -> list[
     spans = {"model": program, "scratch": pools["scratch"], "fast scratch": pools["fast_scratch"]}
     return [
         npu.Window(title, *span, writable=span is not program, port=PORTS.index(port))
-        for (title, span), port in zip(spans.items(), launch.layout.ports, strict=True)
+        for (title, span), port in zip(spans.items(), launch.layout.ports, strict=False)
         if span.size and any(port in region.npu_ports and span.start in region for region in launch.board.regions)
     ]
 

@@ -17,7 +17,7 @@ from ptekiln.base.errors import KilnError
 from ptekiln.base.units import format_size
 from ptekiln.execution.executors.gdb_memory import GdbMemory
 from ptekiln.execution.executors.gdb_remote import PC, GdbRemote
-from ptekiln.execution.executors.instruction_counter import CLOCK, InstructionCounter
+from ptekiln.execution.executors.instruction_counter import CLOCK, CLOCK_ALONE, InstructionCounter
 from ptekiln.execution.executors.lifetime import TimeIsUp, die_with_parent, time_limit
 from ptekiln.execution.executors.npu_bridge import NpuBridge
 from ptekiln.execution.executors.qtest import Qtest
@@ -58,13 +58,13 @@ class Machine:
         self.cpu.command(f"z0,{address:x},2", "clear a breakpoint")
         del self._breakpoints[address]
 
-    def run(self, target: Npu, windows: Sequence[npu.Window], timeout: float) -> Ending:
-        device = npu.Device(target, self.memory, windows)
+    def run(self, target: Npu | None, windows: Sequence[npu.Window], timeout: float) -> Ending:
+        device = npu.Device(target, self.memory, windows) if target else None
         hung_at = crash = status = None
         try:
             try:
                 with time_limit(timeout):
-                    status = self._serve(NpuBridge(device, self._board, self.cpu, self.memory))
+                    status = self._serve(NpuBridge(device, self._board, self.cpu, self.memory) if device else None)
             except TimeIsUp:
                 self.cpu.halt()
                 hung_at = self.cpu.register(PC)
@@ -73,10 +73,13 @@ class Machine:
         console = self._console.removesuffix(END_OF_TRANSMISSION).decode(errors="replace")
         if status is not None:  # a semihosted stderr is QEMU's own
             console += "".join(f"{line}\n" for line in _message_lines(self._messages))
-        ending = Ending(console, device.invocations, device.error, hung_at is not None, hung_at, crash, status, CLOCK)
-        return replace(ending, caveats=sorted(device.caveats))
+        ending = Ending(console, 0, None, hung_at is not None, hung_at, crash, status, CLOCK_ALONE)
+        if not device:
+            return ending
+        caveats = sorted(device.caveats)
+        return replace(ending, npu_invocations=device.invocations, npu_error=device.error, clock=CLOCK, caveats=caveats)
 
-    def _serve(self, bridge: NpuBridge) -> int | None:
+    def _serve(self, bridge: NpuBridge | None) -> int | None:
         """Returns the status of a semihosted exit."""
         self.cpu.resume()
         while not self._console.endswith(END_OF_TRANSMISSION):
@@ -88,7 +91,7 @@ class Machine:
                     while self._consoles:
                         self._read_console(self._consoles[0])
                     return int(stop[1:3], 16)
-                if "watch" in stop:
+                if bridge and "watch" in stop:
                     bridge.serve_access()
                 elif self._counter:
                     self._counter.serve_call()

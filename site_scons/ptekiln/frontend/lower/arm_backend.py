@@ -53,7 +53,7 @@ def compile_spec(family: str, number_format: str = "int8", others: Collection[st
     `others` are the formats that `precision` adds.
     """
     target = first_of(family)
-    if target.core:
+    if target.is_core:
         return CortexM(instructions_of(target.name))
     accelerator = target.accelerator
     if accelerator == VULKAN:

@@ -72,7 +72,7 @@ def lower(
 
 def _shares(target: Target, partitions: int, cpu_operators: Sequence[CpuOperator]) -> str:
     fallbacks = sum(call.reason != AT_HOME for call in cpu_operators)
-    if target.core:
+    if target.is_core:
         return count(len(cpu_operators) - fallbacks, "int8 operator") + (f", {fallbacks} in float" if fallbacks else "")
     delegated = count(partitions, "NPU partition" if target.npu else "partition")
     return delegated + (f", {count(fallbacks, 'operator')} on the CPU" if fallbacks else "")

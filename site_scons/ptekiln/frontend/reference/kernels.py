@@ -1,4 +1,4 @@
-"""Run a program's CPU operators in PyTorch."""
+"""Run a program's CPU operators in PyTorch, and the `cortex_m::` ones in our integer reference."""
 
 from collections.abc import Sequence
 from typing import Any, cast
@@ -12,6 +12,9 @@ from ptekiln.frontend.reference.memory import Memory
 from ptekiln.frontend.ties import stable
 from ptekiln.frontend.upstream.torch_names import schema_of
 from ptekiln.program.graph import KernelCall, Tensor, Value
+from ptekiln.program.int8 import reference
+from ptekiln.program.int8.cortex_m import OPERATORS, layer_of
+from ptekiln.program.int8.layers import UnsupportedLayerError
 
 _EMPTY = ("empty", "_empty_dim_order")
 _PER_TENSOR = ("quantize_per_tensor.out", "dequantize_per_tensor.out")
@@ -21,7 +24,7 @@ def run_kernel(call: KernelCall, memory: Memory, *, stable_ties: bool = True) ->
     """Most operators take one sample at a time, so that float results do not depend on the size of a batch."""
     try:
         _run(call, memory, stable_ties)
-    except (RuntimeError, AttributeError, TypeError, IndexError) as error:
+    except (RuntimeError, AttributeError, TypeError, IndexError, UnsupportedLayerError) as error:
         raise KilnError(f"cannot evaluate {call.operator} on the host: {summarize(error)}") from error
 
 
@@ -31,6 +34,12 @@ def _run(call: KernelCall, memory: Memory, stable_ties: bool) -> None:
     arguments = call.arguments
     if name in _EMPTY:  # PyTorch refuses its own arguments here, and lite gives zeros
         memory[cast(Tensor, arguments[-1])].zero_()
+        return
+    if call.operator in OPERATORS:
+        layer, inputs, output = layer_of(call)
+        given = [memory.in_memory_order(tensor).numpy() for tensor in inputs]
+        result = reference.run(layer, [x.reshape(-1, *s) for x, s in zip(given, layer.input_shapes, strict=True)])
+        memory.in_memory_order(output).numpy()[...] = result.reshape(memory.in_memory_order(output).shape)
         return
     if namespace == "cortex_m":  # another spelling of quantize and dequantize, without the optional out_dtype
         namespace, arguments = "quantized_decomposed", arguments[:-2]

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from ptekiln.base.units import align
 from ptekiln.hardware.targets import ALIGNMENT
-from ptekiln.program.direct.steps import Buffer, NpuCall, Steps
+from ptekiln.program.direct.steps import Buffer, Computation, Steps, sources_of
 
 
 class Piece(NamedTuple):
@@ -19,6 +19,7 @@ class Constants:
     pieces: list[Piece] = field(default_factory=list)
     partitions: list[tuple[Piece, Piece]] = field(default_factory=list)  # the commands and the weights of each
     tensors: dict[Buffer, Piece] = field(default_factory=dict)  # state that starts as zeros needs none
+    arrays: dict[bytes, Piece] = field(default_factory=dict)  # that the kernels' records point to
 
     @classmethod
     def of(cls, program: Steps) -> Self:
@@ -26,9 +27,12 @@ class Constants:
         for number, payload in enumerate(program.partitions):
             commands = constants._add(f"partition {number}'s command stream", payload.commands)
             constants.partitions.append((commands, constants._add(f"partition {number}'s weights", payload.weights)))
-        for buffer in [*(step.source for step in program.steps if not isinstance(step, NpuCall)), *program.outputs]:
+        for buffer in [*(source for step in program.steps for source in sources_of(step)), *program.outputs]:
             if buffer.constant is not None and buffer not in constants.tensors:
                 constants.tensors[buffer] = constants._add("a constant tensor", buffer.constant)
+        for kernel in (step.kernel for step in program.steps if isinstance(step, Computation)):
+            for data in (array.data for array in kernel.constants if array.data not in constants.arrays):
+                constants.arrays[data] = constants._add(f"the constants of {kernel.function}", data)
         for buffer in program.state:
             if buffer.initial and any(buffer.initial):
                 constants.tensors[buffer] = constants._add("the initial state", buffer.initial)
@@ -36,7 +40,8 @@ class Constants:
 
     @property
     def size(self) -> int:
-        return self.pieces[-1].offset + len(self.pieces[-1].data) if self.pieces else 0
+        """C has no empty array."""
+        return self.pieces[-1].offset + len(self.pieces[-1].data) if self.pieces else 1
 
     def __bytes__(self) -> bytes:
         data = bytearray(self.size)

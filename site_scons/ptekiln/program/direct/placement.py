@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from ptekiln.base.units import align
 from ptekiln.hardware.targets import ALIGNMENT
-from ptekiln.program.direct.steps import Buffer, Copy, NpuCall, Step, Steps
+from ptekiln.program.direct.steps import Buffer, Computation, Copy, NpuCall, Step, Steps, sources_of
 
 Pool = Literal["scratch", "arena"]
 
@@ -24,7 +24,7 @@ class Address(NamedTuple):
 @dataclass(frozen=True)
 class Placement:
     addresses: dict[Buffer, Address]  # of all but constants. State comes first in the arena
-    steps: list[Step]  # without the copies from a place to itself
+    steps: dict[int, Step]  # by their numbers in the program, without the copies from a place to itself
     arena_size: int
 
 
@@ -55,8 +55,9 @@ def place(program: Steps, *, shares_scratch: bool) -> Placement:
     for buffer, offset in zip(program.state, packed_offsets(program.state), strict=True):
         blocks.append(_Block(buffer, Address("arena", offset), always))
 
-    scratch_size = max(payload.scratch_size for payload in program.partitions)
+    scratch_size = max((payload.scratch_size for payload in program.partitions), default=0)
     ends = {*program.inputs, *program.outputs}
+    overwritten = _in_place(program.steps, lives, ends)
     ports = {buffer: _ports_of(buffer, program.steps) for buffer in lives if _is_free_to_place(buffer)}
     for buffer in sorted(ports, key=lambda buffer: (not ports[buffer], -buffer.size)):
         rivals = [block for block in blocks if block.life.meets(lives[buffer])]
@@ -65,7 +66,12 @@ def place(program: Steps, *, shares_scratch: bool) -> Placement:
         blocks.append(_Block(buffer, address or _lowest_gap(buffer, "arena", rivals), lives[buffer]))
 
     addresses = {block.buffer: block.address for block in blocks}
-    steps = [s for s in program.steps if not (isinstance(s, Copy) and addresses.get(s.source) == addresses[s.target])]
+    addresses |= {result: addresses[source] for result, source in overwritten.items()}
+    steps = {
+        number: step
+        for number, step in enumerate(program.steps)
+        if not (isinstance(step, Copy) and addresses.get(step.source) == addresses[step.target])
+    }
     arena_size = max((block.end for block in blocks if block.address.pool == "arena"), default=0)
     return Placement(addresses, steps, align(arena_size, ALIGNMENT))
 
@@ -81,13 +87,31 @@ def _lives(program: Steps) -> dict[Buffer, _Life]:
         if isinstance(step, NpuCall):
             uses += [(port, time - 1) for port in step.inputs] + [(port, time + 1) for port in step.outputs]
         else:
-            uses += [(step.source, time), (step.target, time)]
+            work = [step.work] if isinstance(step, Computation) and step.work else []
+            uses += [(buffer, time) for buffer in (*sources_of(step), step.target, *work)]
     uses += [(buffer, len(program.steps)) for buffer in program.outputs]
     lives: dict[Buffer, _Life] = {}
     for buffer, time in uses:
         first, last = lives.get(buffer, (time, time))
         lives[buffer] = _Life(min(first, time), max(last, time))
     return lives
+
+
+def _in_place(steps: Sequence[Step], lives: dict[Buffer, _Life], ends: set[Buffer]) -> dict[Buffer, Buffer]:
+    """For each result that takes the place of an operand, the first buffer there. That one's life then covers both."""
+    firsts: dict[Buffer, Buffer] = {}
+
+    def is_inner(buffer: Buffer) -> bool:
+        return _is_free_to_place(buffer) and buffer not in ends and not _ports_of(buffer, steps)
+
+    for time, step in enumerate(steps):
+        if isinstance(step, Computation) and step.kernel.in_place and is_inner(step.target):
+            operands = (step.sources[index] for index in step.kernel.in_place)
+            operands = (firsts.get(operand, operand) for operand in operands if operand.size == step.target.size)
+            if first := next((one for one in operands if is_inner(one) and lives[one].last == time), None):
+                firsts[step.target] = first
+                lives[first] = lives[first]._replace(last=lives.pop(step.target).last)
+    return firsts
 
 
 def _blocks_of_npu(steps: Sequence[Step], lives: dict[Buffer, _Life]) -> Iterator[_Block]:
