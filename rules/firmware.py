@@ -39,7 +39,9 @@ _UNFIT_FOR_CMAKE = ';"\\|#$'
 def declare_firmware(env: Any, program: object, options: FirmwareOptions) -> Firmware:
     program = require_record("Firmware", program, Program, "Pte")
     found = board_for_program(options.board, program.options)
-    options.use({Condition.CORTEX_M: program.compiled_for.runs_on_board, Condition.BOARD: found, Condition.TIMED: found})
+    options.use(
+        {Condition.CORTEX_M: program.compiled_for.runs_on_board, Condition.BOARD: found, Condition.TIMED: found}
+    )
     return _declare(program, found, options, program.subject)
 
 

@@ -27,7 +27,10 @@ class PlanCode(NamedTuple):
 
     def arguments(self, step: Computation) -> str:
         """Those after the record."""
-        given = [f"({'' if buffer is step.target else 'const '}void *){self.pointer(buffer)}" for buffer in (step.target, *step.sources)]
+        given = [
+            f"({'' if buffer is step.target else 'const '}void *){self.pointer(buffer)}"
+            for buffer in (step.target, *step.sources)
+        ]
         work = [self.pointer(step.work) if step.work else "NULL"] if step.kernel.takes_work else []
         return ", ".join([*given, *work])
 

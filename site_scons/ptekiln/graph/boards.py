@@ -118,7 +118,9 @@ def default_target(given: str | Path | None) -> Target:
     found = named_board(given)
     if found and found.board.npu_base is None:
         runnable = (name for name in CORES if _can_run(found.board, name))
-        return TARGETS[found.board.core if found.board.core in CORES else max(runnable, key=_level, default="cortex-m0plus")]
+        return TARGETS[
+            found.board.core if found.board.core in CORES else max(runnable, key=_level, default="cortex-m0plus")
+        ]
     return TARGETS[found.board.npu_target] if found and found.board.npu_target else ProgramOptions.target.default
 
 
@@ -157,7 +159,9 @@ def _with_core(found: BoardFile, core: str) -> BoardFile:
     if board.core == core:
         return found
     if not _can_run(board, core):
-        raise KilnError(f"{board.name} has a {board.cpu}, which cannot run code for a {core}", "leave target out", option="target")
+        raise KilnError(
+            f"{board.name} has a {board.cpu}, which cannot run code for a {core}", "leave target out", option="target"
+        )
     if board.core not in CORES:  # which only the board's own flags describe
         return found
     note = f"the code is for a {core}, and {board.name} has a {board.core}"
@@ -169,7 +173,10 @@ def _can_run(board: Board, core: str) -> bool:
 
 
 def _level(core: str) -> int:
-    return next((level for level, cores in enumerate(_LESSER_CORES) if core.removeprefix("cortex-") in cores), len(_LESSER_CORES))
+    return next(
+        (level for level, cores in enumerate(_LESSER_CORES) if core.removeprefix("cortex-") in cores),
+        len(_LESSER_CORES),
+    )
 
 
 @concerning("target")

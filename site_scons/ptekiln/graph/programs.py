@@ -88,7 +88,9 @@ def assembled(model: Model, lowered: Lowered, options: ProgramOptions, differenc
         from ptekiln.program import vgf
 
         vgf.package_folder("model_converter")  # refuses now, and not after the lowering
-        call = stages.CONVERT_TO_VGF(lowered=reads(lowered.program), program=writes(pte), requirements=writes(requirements))
+        call = stages.CONVERT_TO_VGF(
+            lowered=reads(lowered.program), program=writes(pte), requirements=writes(requirements)
+        )
     else:
         call = stages.KEEP_LOWERED(
             lowered=reads(lowered.program),

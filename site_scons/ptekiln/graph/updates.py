@@ -32,7 +32,9 @@ def update_image(program: Program, folder: Dir) -> File:
 def fitting(program: Program, firmware: Path) -> Program:
     """The image is what the question is asked for, so it is written too."""
     if not program.compiled_for.runs_on_board:
-        raise KilnError(f"fits: no firmware loads a program for {program.target}", "choose an NPU or a Cortex-M", option="fits")
+        raise KilnError(
+            f"fits: no firmware loads a program for {program.target}", "choose an NPU or a Cortex-M", option="fits"
+        )
     shipped = source_file("fits", firmware)
     (result,) = declare(
         program.workspace,

@@ -52,7 +52,9 @@ FVPS = {
 
 def _fvp_for(target: Target) -> Fvp:
     if not target.npu:
-        raise KilnError(f"executor=fvp is for Ethos-U targets, and not for {target.name}", "use executor=qemu", option="executor")
+        raise KilnError(
+            f"executor=fvp is for Ethos-U targets, and not for {target.name}", "use executor=qemu", option="executor"
+        )
     return FVPS[target.family]
 
 

@@ -19,7 +19,14 @@ from ptekiln.program.requirements import KernelUse, Requirements
 
 
 def assemble(
-    *, lowered: Path, streams: Path, target: str, flags: Sequence[str], instructions: Instructions, program: Path, requirements: Path
+    *,
+    lowered: Path,
+    streams: Path,
+    target: str,
+    flags: Sequence[str],
+    program: Path,
+    requirements: Path,
+    instructions: Instructions = "helium",
 ) -> str:
     compiled, specs = Streams.load(streams), {"target": target, "compile_flags": " ".join(flags)}
     data = pte.replace_delegates(lowered.read_bytes(), compiled.payloads, specs)
@@ -36,7 +43,9 @@ def convert_to_vgf(*, lowered: Path, program: Path, requirements: Path) -> str:
     return _save(pte.replace_delegates(data, payloads, {}), program, requirements, "plain")
 
 
-def _save(data: bytes, program: Path, requirements: Path, instructions: Instructions, fast_scratch_size: int = 0) -> str:
+def _save(
+    data: bytes, program: Path, requirements: Path, instructions: Instructions, fast_scratch_size: int = 0
+) -> str:
     files.write(program, data)
     replace(measure(data, instructions), fast_scratch_size=fast_scratch_size).save(requirements)
     return format_size(len(data))

@@ -69,7 +69,9 @@ def adopt(
         files.write(bundled, data)
     measured.save(requirements)
     on_cpu = [
-        CpuOperator(use.operator, None, AT_HOME if target.is_core and set(use.dtypes[-1:]) == {"int8"} else COMPILED) for use in measured.kernels if not _CONVERSION.match(use.operator)
+        CpuOperator(use.operator, None, AT_HOME if target.is_core and set(use.dtypes[-1:]) == {"int8"} else COMPILED)
+        for use in measured.kernels
+        if not _CONVERSION.match(use.operator)
     ]
     inputs = [spec.as_given for spec in measured.inputs]
     Findings(inputs, [None] * len(inputs), False, [], on_cpu).save(findings)

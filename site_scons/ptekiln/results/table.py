@@ -90,7 +90,7 @@ def _program_rows(build: BuildResult) -> _Rows:
     elif build.target not in CORES:
         yield "delegated", partitions
     operators = (name.partition("::")[2].removesuffix(".out") for name in build.cpu_operators or ())
-    yield "CPU", ", ".join(operators) or "nothing"
+    yield "CPU", ", ".join(dict.fromkeys(name.removeprefix("quantized_").removesuffix("_nhwc") for name in operators)) or "nothing"
     for line in describe_fallbacks([call for call in build.fallbacks or () if call.reason not in SELF_EVIDENT]):
         yield "", line
     if build.runtime:

@@ -4,7 +4,7 @@ import contextlib
 import logging
 from collections.abc import Collection, Mapping
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import executorch.kernels.quantized  # noqa: F401  (registers the out variants of quantize and dequantize)
 import torch
@@ -12,13 +12,18 @@ from executorch.backends.arm.common.arm_compile_spec import ArmCompileSpec
 from executorch.backends.arm.ethosu import EthosUCompileSpec
 from executorch.backends.arm.tosa.compile_spec import TosaCompileSpec
 from executorch.backends.arm.vgf import VgfCompileSpec
-from executorch.exir import EdgeProgramManager, ExecutorchBackendConfig, ExecutorchProgramManager, to_edge_transform_and_lower
+from executorch.exir import (
+    EdgeProgramManager,
+    ExecutorchBackendConfig,
+    ExecutorchProgramManager,
+    to_edge_transform_and_lower,
+)
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
-from ptekiln.frontend.graphs import fake_mode_of, first_input, is_conversion, is_quantized, operator_name
+from ptekiln.frontend.graphs import calls, fake_mode_of, first_input, is_conversion, is_quantized, operator_name
 from ptekiln.frontend.lower.placement import KeepOnCpu, Rejections, is_kept_in_float
 from ptekiln.frontend.quantize.quantizer import Scheme, make_quantizer
 from ptekiln.frontend.repairs import Repairs, accumulators, integers, leading_scalars, partitions, resizes, tables
@@ -38,7 +43,7 @@ class CortexM(NamedTuple):
     instructions: Instructions
 
 
-Spec = ArmCompileSpec | CortexM
+Spec: TypeAlias = ArmCompileSpec | CortexM
 
 
 def is_u55(spec: Spec) -> bool:
@@ -133,7 +138,7 @@ def lower_to_program(
             program,
             partitioner=partitioners,
             constant_methods=dict(constant_methods) or None,
-            compile_config=arm.unchecked_edge_config(),
+            compile_config=arm.unchecked_edge_config(_kept_whole(program, rejections) if isinstance(spec, CortexM) else ()),
             generate_etrecord=recorded,
         )
     if isinstance(spec, CortexM):
@@ -156,6 +161,13 @@ def lower_to_program(
     with torch.no_grad():  # or state that the model does not detach could not be written to
         finished = edge.to_executorch(ExecutorchBackendConfig(passes=passes, extract_delegate_segments=False))
     return finished, rejections.cpu_operators(finished.exported_program(), common_reason)
+
+
+def _kept_whole(program: ExportedProgram, rejections: Rejections) -> list[Any]:
+    """A linear layer may fall into parts that round apart. Whole, it has no float kernel."""
+    layers = calls(program.graph_module, linear := torch.ops.aten.linear.default)
+    are_quantized = all(all(map(is_conversion, layer.all_input_nodes)) for layer in layers)
+    return [linear] if are_quantized and not any(map(rejections.is_excluded, layers)) else []
 
 
 def _in_integer_kernels(edge: EdgeProgramManager, instructions: Instructions, rejections: Rejections) -> Any:

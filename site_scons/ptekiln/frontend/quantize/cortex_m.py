@@ -28,10 +28,11 @@ class CortexMQuantizer(Quantizer):  # type: ignore[misc]
     def __init__(self, scheme: Scheme) -> None:
         super().__init__()
         self._stock, self._formats = cortex_m.CortexMQuantizer(use_explicit_layout=True), scheme.formats
-        convolutions, others, _ = self._stock.quantizers
+        convolutions, others, moves = self._stock.quantizers
         per_channel, per_tensor = (_observed(one.quantization_config, scheme) for one in (convolutions, others))
         convolutions.quantization_config = per_channel if scheme.per_channel else per_tensor
         others.quantization_config = per_tensor
+        moves.targets = [*moves.targets, torch.ops.aten.upsample_nearest2d.vec]
         matcher = others.pattern_matcher
         matcher.support_dict = _patterns(matcher.support_dict)
         convolutions.node_finder = Nodes(lambda node: _is_convolution(node) or _follows_convolution(node))
@@ -39,8 +40,8 @@ class CortexMQuantizer(Quantizer):  # type: ignore[misc]
 
     def transform_for_annotation(self, model: GraphModule) -> GraphModule:
         feeders = origins.feeders(model)
-        if calls_named(model, "aten::gru", "aten::lstm", "aten::rnn_tanh", "aten::rnn_relu"):
-            for decomposition in cortex_m.RECURRENT_DECOMPOSITIONS:
+        for name, decomposition in cortex_m.DECOMPOSITIONS.items():
+            if calls_named(model, name):
                 model = decomposition()(model).graph_module
         transformed: GraphModule = self._stock.transform_for_annotation(model)
         origins.restore(transformed, feeders)

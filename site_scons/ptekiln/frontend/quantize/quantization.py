@@ -143,9 +143,7 @@ def repair(
     return model
 
 
-def observe(
-    model: GraphModule, spec: Spec, scheme: Scheme, options: LoweringOptions, repairs: Repairs
-) -> GraphModule:
+def observe(model: GraphModule, spec: Spec, scheme: Scheme, options: LoweringOptions, repairs: Repairs) -> GraphModule:
     feeders = origins.feeders(model)
     takes_int32 = options.delegate and not (is_u55(spec) or isinstance(spec, CortexM))
     arithmetic = integers.HiddenArithmetic(has_float_outputs=options.io == "float", npu_takes_int32=takes_int32)

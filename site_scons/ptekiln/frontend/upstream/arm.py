@@ -47,8 +47,8 @@ def decompose_also(partitioner: Any, is_excluded: Callable[[Node], bool]) -> Non
     partitioner.ops_to_not_decompose = ops_to_not_decompose
 
 
-def unchecked_edge_config() -> Any:
-    return EdgeCompileConfig(_check_ir_validity=False)
+def unchecked_edge_config(kept_whole: Sequence[Any] = ()) -> Any:
+    return EdgeCompileConfig(_check_ir_validity=False, preserve_ops=list(kept_whole))
 
 
 def attribute_to_delegates(etrecord: Any, events: Sequence[str | int]) -> None:

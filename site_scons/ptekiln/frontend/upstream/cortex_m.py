@@ -1,12 +1,14 @@
 """ExecuTorch's Cortex-M backend. It is slow to import, so import this late."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import torch
 
 # The pass manager comes first, or the operators' module fails in a circular import.
 import executorch.backends.cortex_m.passes.cortex_m_pass_manager  # noqa: F401  # isort: skip
-from executorch.backends.arm._passes import DecomposeGruPass, DecomposeLstmPass, DecomposeRnnPass
+from executorch.backends.arm._passes import DecomposeGruPass, DecomposeLstmPass, DecomposeRnnPass, DecomposeScaledDotProductAttentionPass
 from executorch.backends.arm._passes.quant_args import QuantArgs
 from executorch.backends.arm.quantizer.arm_quantizer_utils import PatternQuantizer
 from executorch.backends.cortex_m.passes.aten_to_cortex_m_pass import AtenToCortexMPass
@@ -28,21 +30,38 @@ __all__ = ["CortexMQuantizer", "PatternQuantizer", "QuantArgs"]
 
 edge: Any = ops.edge
 CLONE_DIM_ORDER, SOFTMAX = edge.dim_order_ops._clone_dim_order.default, edge.aten._softmax.default
-RECURRENT_DECOMPOSITIONS = (DecomposeGruPass, DecomposeLstmPass, DecomposeRnnPass)
+# For the operators that the backend would leave whole, and so in float.
+DECOMPOSITIONS = {
+    "aten::gru": DecomposeGruPass,
+    "aten::lstm": DecomposeLstmPass,
+    **dict.fromkeys(("aten::rnn_tanh", "aten::rnn_relu"), DecomposeRnnPass),
+    "aten::scaled_dot_product_attention": DecomposeScaledDotProductAttentionPass,
+}
 
 _TYPICAL_CORES = {"plain": "cortex-m3", "dsp": "cortex-m4", "helium": "cortex-m55"}
 
 
 def substitute_operators(manager: EdgeProgramManager, instructions: str) -> EdgeProgramManager:
     """Each node that has `input_qparams` and `output_qparams` becomes its `cortex_m::` operator."""
+    _follow_outputs(manager.exported_program())
     config = CortexMTargetConfig.from_target_string(_TYPICAL_CORES[instructions])
     manager = manager.transform([AtenToCortexMPass(manager.exported_program(), config)])
-    program = manager.exported_program()
+    drop_unread(manager.exported_program(), lambda _: True)  # or the program would hold the weights twice
+    return manager
+
+
+def drop_unread(program: ExportedProgram, may_go: Callable[[Node], bool]) -> None:
     for node in list(program.graph.find_nodes(op="placeholder")):
-        if not node.users and stored_value(program, node) is not None:
+        if not node.users and may_go(node) and stored_value(program, node) is not None:
             delete_constant_placeholder(program, node)
     program.graph_module.recompile()
-    return manager
+
+
+def _follow_outputs(program: ExportedProgram) -> None:
+    """The signature knows them by the names of nodes, which may have been replaced."""
+    for spec, node in zip(program.graph_signature.output_specs, program.graph.output_node().args[0], strict=True):  # type: ignore[arg-type]
+        if isinstance(node, Node):
+            spec.arg = replace(spec.arg, name=node.name)
 
 
 def stored_value(program: ExportedProgram, node: Node) -> torch.Tensor | None:

@@ -1,6 +1,6 @@
 """Which values a program's tensors hold, as its calls go by.
 
-Moving data is put off. A tensor is a NumPy view of some buffer, which has no contents and only keeps track of the strides.
+Moving data is put off. A tensor is a NumPy view of some buffer, which has no contents and only tracks the strides.
 So reshapes cost nothing, and transposes in a row become one, or none.
 """
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from ptekiln.program.direct.steps import Buffer, Computation, Copy, NeedsLiteError, Step
 from ptekiln.program.graph import Graph, Tensor, Value
-from ptekiln.program.int8.kernel import Kernel
+from ptekiln.program.int8.kernel import Field, Kernel
 from ptekiln.tensors.arrays import Array
 from ptekiln.tensors.spec import TensorSpec
 
@@ -140,6 +140,6 @@ def _movement(source: View, target: View, order: tuple[int, ...]) -> Kernel:
     if len(loops) > _MOVE_AXES:
         raise NeedsLiteError(f"the CPU moves a tensor along {len(loops)} axes")
     sizes, from_steps, to_steps = zip(*sorted(loops or [(1, 0, 0)], reverse=True), strict=True)
-    fields = {"run": run, "rank": len(sizes), "sizes": sizes, "from": source.offset, "from_steps": from_steps}
+    fields: dict[str, Field] = {"run": run, "rank": len(sizes), "sizes": sizes, "from": source.offset, "from_steps": from_steps}
     fields |= {"to": target.offset, "to_steps": to_steps}
     return Kernel("kiln_move", "kiln_movement", fields, header="kernels/move.h")

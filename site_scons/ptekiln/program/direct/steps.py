@@ -60,7 +60,9 @@ Step = Copy | Conversion | Computation | NpuCall
 
 
 def sources_of(step: Step) -> list[Buffer]:
-    return step.inputs if isinstance(step, NpuCall) else step.sources if isinstance(step, Computation) else [step.source]
+    return (
+        step.inputs if isinstance(step, NpuCall) else step.sources if isinstance(step, Computation) else [step.source]
+    )
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,12 @@ def _padding(call: KernelCall) -> LayerCall:
     by_axis = np.zeros(2 * len(spec.shape), int)
     by_axis[: len(widths)] = widths
     before, after = by_axis.reshape(-1, 2)[::-1][list(spec.dim_order)].T.tolist()
-    if spec.dtype != "int8" or not isinstance(value, int) or by_axis.min() < 0 or target.spec.dim_order != spec.dim_order:
+    if (
+        spec.dtype != "int8"
+        or not isinstance(value, int)
+        or by_axis.min() < 0
+        or target.spec.dim_order != spec.dim_order
+    ):
         raise NeedsLiteError("the CPU runs constant_pad_nd")
     stored = tuple(spec.shape[axis] for axis in spec.dim_order)
     return LayerCall(layers.Pad(stored, tuple(before), tuple(after), value), (source,), target)

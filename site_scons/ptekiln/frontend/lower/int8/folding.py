@@ -25,7 +25,7 @@ from ptekiln.frontend.lower.int8.levels import (
     shape_of,
 )
 from ptekiln.frontend.lower.int8.moves import MOVES, RESHAPES, joined
-from ptekiln.frontend.upstream.cortex_m import CLONE_DIM_ORDER, edge
+from ptekiln.frontend.upstream.cortex_m import CLONE_DIM_ORDER, drop_unread, edge
 
 _QUANTIZE, _DEQUANTIZE = (f"quantized_decomposed::{name}_per_tensor" for name in ("quantize", "dequantize"))
 _CLAMPS = {"aten::relu": (), "aten::hardtanh": ("min_val", "max_val"), "aten::clamp": ("min", "max")}
@@ -36,13 +36,13 @@ _EVERY_LEVEL = torch.arange(LOWEST, HIGHEST + 1)
 def fold(program: ExportedProgram, stays_in_float: Callable[[Node], bool]) -> bool:
     """Edits the graph, and returns whether it found anything."""
     folder, has_folded = _Folder(program, stays_in_float), False
-    for node in list(program.graph.nodes):
+    for node in (at_first := dict.fromkeys(program.graph.nodes)):
         if operator_name(node) == _QUANTIZE and node.meta["val"].dtype == torch.int8:
             with contextlib.suppress(NoKernelError), program.graph.inserting_before(node):
                 folder.replace(node)
                 has_folded = True
     program.graph.eliminate_dead_code()  # with what was built for a match that failed
-    program.graph_module.recompile()
+    drop_unread(program, lambda node: node not in at_first)
     return has_folded
 
 
@@ -93,7 +93,9 @@ class _Folder:
         if made := self._made.get(integers):
             return made._replace(grid=grid)
         axes = in_order(len(shape := shape_of(integers)))
-        if not integers.meta["val"].is_contiguous():
+        if integers in self._constants:
+            integers = build.constant(self._constants.value(integers))
+        elif not integers.meta["val"].is_contiguous():
             integers = build.call(CLONE_DIM_ORDER, shape, integers, dim_order=[*axes])
         return Levels(integers, axes, grid)
 
@@ -103,7 +105,9 @@ class _Folder:
             return self._converted(self._levels(node), grid, node)
         with contextlib.suppress(NoKernelError):
             origin, values = self._curve(node)
-            return self._builder(node).reshaped(self._looked_up(self._levels(origin), values, grid, node), shape_of(node))
+            return self._builder(node).reshaped(
+                self._looked_up(self._levels(origin), values, grid, node), shape_of(node)
+            )
         name, build = self._name(node), self._builder(node)
         require(name)
         given = arguments(_producer(node))
@@ -140,7 +144,9 @@ class _Folder:
     def _converted(self, levels: Levels, grid: Grid, source: Node) -> Levels:
         if grid.holds(levels.grid):
             return levels._replace(grid=grid)
-        return self._looked_up(levels, (_EVERY_LEVEL - levels.grid.zero_point).float() * levels.grid.scale, grid, source)
+        return self._looked_up(
+            levels, (_EVERY_LEVEL - levels.grid.zero_point).float() * levels.grid.scale, grid, source
+        )
 
     def _looked_up(self, levels: Levels, values: torch.Tensor, grid: Grid, source: Node) -> Levels:
         table = torch.ops.quantized_decomposed.quantize_per_tensor(values.nan_to_num(), *grid, torch.int8)

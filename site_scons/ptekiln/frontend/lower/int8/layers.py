@@ -33,7 +33,11 @@ class Layer(NamedTuple):
 def _convolution(layer: Layer) -> Levels:
     """One along a single axis is that of a picture with one row."""
     build, given, source = layer.build, layer.given, layer.levels_of(layer.given["input"])
-    weights, is_transposed, is_line = layer.constants.weights(given["weight"]), given["transposed"], len(layer.shape) == 3
+    weights, is_transposed, is_line = (
+        layer.constants.weights(given["weight"]),
+        given["transposed"],
+        len(layer.shape) == 3,
+    )
     require(len(layer.shape) in (3, 4))
 
     def setting(name: str, idle: int) -> list[int]:
@@ -66,7 +70,11 @@ def _dense(layer: Layer, source: Levels, rows: torch.Tensor, scales: list[float]
         grids = [source.grid, Grid(scales[0], 0)]
         node = build.kernel(edge.aten.linear.default, [count, len(rows)], args, grids, layer.grid)
     else:
-        args = build.view(source.node, [1, 1, count, inputs]), build.constant(rows[..., None, None]), build.constant(bias)
+        args = (
+            build.view(source.node, [1, 1, count, inputs]),
+            build.constant(rows[..., None, None]),
+            build.constant(bias),
+        )
         pointwise = [*args, [1, 1], [0, 0], [1, 1], False, [0, 0], 1]
         target, shape = edge.channels_last.convolution.default, [1, 1, count, len(rows)]
         node = build.kernel(target, shape, pointwise, [source.grid, scales], layer.grid)
@@ -112,7 +120,9 @@ def _elementwise(target: object) -> Callable[[Layer], Levels]:
         else:
             nodes = [build.expanded(Levels(node, larger.axes, layer.grid), shape).node for node in nodes]
         whole = max(map(shape_of, nodes), key=math.prod)
-        return Levels(build.view(build.kernel(target, whole, nodes, grids, layer.grid), stored), larger.axes, layer.grid)
+        return Levels(
+            build.view(build.kernel(target, whole, nodes, grids, layer.grid), stored), larger.axes, layer.grid
+        )
 
     return emit
 
@@ -131,7 +141,9 @@ def _average_pool(layer: Layer) -> Levels:
     picture = build.ordered(source, CHANNELS_LAST)
     if given["count_include_pad"] and any(padding):
         require(not given["ceil_mode"])
-        picture = build.padded(picture, [(0, 0), (0, 0), *((width, width) for width in padding)], source.grid.zero_point)
+        picture = build.padded(
+            picture, [(0, 0), (0, 0), *((width, width) for width in padding)], source.grid.zero_point
+        )
         padding = [0, 0]
     args = picture.node, size, pair(given["stride"], size), padding, given["ceil_mode"], False
     target, shape = edge.channels_last.avg_pool2d.default, picture.as_stored(layer.shape)

@@ -73,12 +73,14 @@ class Builder:
         self.program, self.source, self._numbers = program, source, numbers
 
     def call(self, target: Any, shape: Sequence[int], *args: Any, **kwargs: Any) -> Node:
-        node = self.program.graph.call_function(target, args, kwargs)
+        node: Node = self.program.graph.call_function(target, args, kwargs)
         node.meta = {key: self.source.meta[key] for key in _PROVENANCE if key in self.source.meta}
         node.meta["val"] = self.source.meta["val"].new_empty(shape, dtype=torch.int8)
         return node
 
-    def kernel(self, target: Any, shape: Sequence[int], args: Sequence[Any], grids: Sequence[Any], result: Grid) -> Node:
+    def kernel(
+        self, target: Any, shape: Sequence[int], args: Sequence[Any], grids: Sequence[Any], result: Grid
+    ) -> Node:
         """`grids` are those of the first arguments. A list of scales stands for weights with one for each channel."""
         node = self.call(target, shape, *args)
         node.meta["input_qparams"] = dict(enumerate(map(_quantization, grids)))
