@@ -22,11 +22,20 @@ def declare_budget(env: Any, build: object, options: BudgetOptions) -> Budget:
     is_alone = interface or not (build.firmware and build.firmware.board)
     program, firmware = build.program, None if is_alone else build.firmware
     accuracy_drop = program.options.max_accuracy_drop or 0.0
-    limits = Limits(options.max_flash, options.max_ram, options.max_cycles, options.max_growth, accuracy_drop)
+    limits = Limits(
+        options.max_flash,
+        options.max_ram,
+        options.max_cycles,
+        options.max_instructions,
+        options.max_growth,
+        accuracy_drop,
+    )
     evaluation = program.evaluation.result if program.evaluation and options.baseline else None
     baseline = source_file("baseline", options.baseline) if options.baseline else None
+    is_counted = build.run and build.run.benchmark and (baseline or limits.instructions is not None)
+    run = build.run.verdict if build.run and is_counted else None
     parent = firmware.map.dir if firmware else interface.plan.dir if interface else program.runnable.dir
-    folder = variant(parent, "budget", [limits, baseline, build.name, evaluation])
+    folder = variant(parent, "budget", [limits, baseline, build.name, evaluation, run])
     (result,) = declare(
         program.workspace,
         program.subject,
@@ -42,6 +51,7 @@ def declare_budget(env: Any, build: object, options: BudgetOptions) -> Budget:
             linked_sizes=reads(firmware.linked_sizes) if firmware else None,
             library_plan=reads(interface.plan) if interface else None,
             runner_plan=reads(firmware.runner_plan) if firmware else None,
+            run=reads(run),
             result=writes(folder.File("budget.json")),
         ),
     )

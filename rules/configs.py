@@ -23,14 +23,13 @@ from ptekiln.engine.arguments import writes
 from ptekiln.engine.declaration import declare, scons
 from ptekiln.engine.workspace import require_folder
 from ptekiln.graph import inputs
-from ptekiln.graph.boards import find_board
+from ptekiln.graph.boards import default_target, find_board
 from ptekiln.graph.builds import attached
 from ptekiln.graph.copies import Publication, list_of_copies, needed_in, require_unclaimed
 from ptekiln.graph.destinations import Document, is_needed
 from ptekiln.graph.keywords import settings_from, warn_of_idle_at_the_end
 from ptekiln.graph.paths import Script, file_at, local_workspace, path_of, shipped, variant
 from ptekiln.graph.records import Build, Configurations, Configured, Firmware
-from ptekiln.hardware.targets import TARGETS
 from ptekiln.hardware.tools import Compiler
 from ptekiln.options import table
 from ptekiln.options.option import Setting
@@ -132,12 +131,12 @@ def _firmware(env: Any, matmul: MatMul | None, settings: Mapping[str, Setting[An
         model_options = model_options.having(model=path_of(_matmul_source(matmul, model_options.build_dir)))
     model = declare_model(env, model_options.model, model_options)
 
-    boards_own = find_board(options.board).board.npu_target if options.board else None
-    if boards_own and not program_options.has(table.ProgramOptions.target):
-        program_options = program_options.having(target=TARGETS[boards_own])
+    if options.board and not program_options.has(table.ProgramOptions.target):
+        find_board(options.board)  # which refuses the host
+        program_options = program_options.having(target=default_target(options.board))
     if not (target := program_options.target).runs_on_board:
         problem = f"{target.name} runs on the host, and makes no library"
-        raise KilnError(problem, "choose an Ethos-U target", option="target")
+        raise KilnError(problem, "choose an NPU or a Cortex-M", option="target")
     if executor and executor.board_for and not options.board:
         options = options.having(board=executor.board_for(target))
         settings["executor"].is_used = True

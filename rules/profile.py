@@ -39,6 +39,8 @@ def declare_profile(env: Any, build: object, options: ProfileOptions) -> Profile
         parent = run.log.dir if run and console is run.log else program.pte.dir
         folder = variant(parent, "etdump", [file for file in (console, counters) if file and file.dir is not parent])
         profile = _with_events(profile, program, console, instructions, folder)
+    elif run and run.benchmark and program.compiled_for.is_core:
+        profile = _with_steps(profile, program, run.log)
     if options.output:
         copies = _copy_out(profile, program, options.output)
         attached.add_copies(build, options.output, [copies])
@@ -79,6 +81,27 @@ def _with_events(profile: Profile, program: Program, console: File, instructions
         ),
     )
     return replace(profile, etdump=etdump, debug_buffer=debug_buffer, operators=operators, trace=trace)
+
+
+def _with_steps(profile: Profile, program: Program, console: File) -> Profile:
+    folder = console.dir.Dir("steps")
+    operators, csv, trace = declare(
+        program.workspace,
+        f"{program.subject} steps",
+        stages.WRITE_STEPS(
+            subject=program.subject,
+            console=reads(console),
+            program=reads(program.pte),
+            requirements=reads(program.requirements),
+            findings=reads(program.lowered.findings),
+            exported=reads(program.model.captured),
+            operators=writes(folder.File("operators.json")),
+            table=writes(folder.File("layers.csv")),
+            trace=writes(folder.File("trace.json")),
+        ),
+        after=[profile.layers],
+    )
+    return replace(profile, operators=operators, csv=csv, trace=trace)
 
 
 def _copy_out(profile: Profile, program: Program, folder: Path) -> File:

@@ -32,7 +32,7 @@ _SAVED = rb'\W*"format": *\d+,\s*"description": *"From tune='
 
 def declare_search(env: Any, programs: object, options: SearchOptions) -> Search:
     options.use()
-    given = _tunable(programs)
+    given = _tunable(programs, options.tune)
     first, model = given[0], given[0].model
     if not (found := board_for_program(options.board, first.options)):
         problem = "tune needs a board, whose memory bounds the search, and the host has none"
@@ -102,14 +102,15 @@ def _save(
     return file, saved
 
 
-def _tunable(programs: object) -> list[Program]:
+def _tunable(programs: object, goal: str) -> list[Program]:
     """From the smallest NPU to the largest."""
     listed = programs if isinstance(programs, list | tuple) and programs else [programs]
     found = [require_record("Tune", program, Program, "Pte") for program in listed]
     sizes = {}
     for program in found:
         program.model.form.require_source(program.model.name, ["tune"])
-        if not (npu := program.compiled_for.npu):
+        target, npu = program.compiled_for, program.compiled_for.npu
+        if not (npu or (target.is_core and goal == ACCURACY)):
             problem = f"tune searches Vela's settings, and {program.target} has none"
             raise KilnError(problem, "choose an Ethos-U target", option="target")
         if not program.check:
@@ -118,7 +119,7 @@ def _tunable(programs: object) -> list[Program]:
             if len(flag) > len("--") and any(searched.startswith(flag) for searched in SEARCHED_FLAGS):
                 advice = "take it out of vela_flags; max_sram= bounds the cache"
                 raise KilnError(f"tune chooses {flag} itself", advice, option="vela_flags")
-        sizes[program.target] = (npu.macs, npu.family)
+        sizes[program.target] = (npu.macs if npu else 0, target.family)
     if len(sizes) < len(found) or len({program.model.captured for program in found}) > 1:
         raise KilnError("Tune() takes the programs of one model, each for another target")
     return sorted(found, key=lambda program: sizes[program.target])

@@ -7,7 +7,9 @@ cmake_minimum_required(VERSION 3.24)
 include(options.cmake)
 project(kiln LANGUAGES C)
 
+file(GLOB kernels kernels/*.c)
 add_library(kiln STATIC
+  ${kernels}
   runner/bundle.c
   runner/print.c
   runner/runner.c
@@ -23,10 +25,11 @@ target_compile_options(kiln PRIVATE "$<$<COMPILE_LANGUAGE:C>:-Werror>")
 
 if(KILN_EXECUTORCH)
   include(adapter/executorch.cmake)
-  target_sources(kiln PRIVATE adapter/backends.cpp adapter/method.cpp adapter/platform.cpp)
+  target_sources(kiln PRIVATE
+    adapter/arguments.cpp adapter/backends.cpp adapter/method.cpp adapter/operators.cpp adapter/platform.cpp
+  )
   target_link_libraries(kiln PRIVATE kiln_executorch)
 else()
-  file(GLOB kernels kernels/*.c)
   target_sources(kiln PRIVATE
     runtime/any_program.c
     runtime/arguments.c
@@ -34,7 +37,6 @@ else()
     runtime/rare_arguments.c
     runtime/state.c
     runtime/values.c
-    ${kernels}
   )
 endif()
 

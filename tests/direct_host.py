@@ -42,9 +42,14 @@ class DirectHost:
         interface |= {"sections": PLAIN, "driver_has_fast_scratch": False, "cache_maintenance": False}
         interface |= {"later_models": None, "status_header": SOURCES / "runtime/status.h", "kernel_sources": ()}
         interface |= {"program": folder / "net.pte", "requirements": folder / "needs.json", "plan": folder / "plan"}
-        header, *sources = generate_code(interface | {"templates": [*SOURCES.glob("templates/library/*")]}, included=None).texts
+        header, *sources = generate_code(
+            interface | {"templates": [*SOURCES.glob("templates/library/*")]}, included=None
+        ).texts
         (folder / "net.h").write_text(header)
-        ends = (" ".join(f"{macro}({n})" for n in range(len(side))) for macro, side in [("READ", needs.inputs), ("WRITE", needs.outputs)])
+        ends = (
+            " ".join(f"{macro}({n})" for n in range(len(side)))
+            for macro, side in [("READ", needs.inputs), ("WRITE", needs.outputs)]
+        )
         (folder / "net.c").write_text("".join([*sources, _MAIN % tuple(ends)]))
         self._compile("net.c", "kiln.a", "-lm", "-o", "net")
         stdin = b"".join(to_memory(*pair) for inputs in calls for pair in zip(inputs, needs.inputs, strict=True))

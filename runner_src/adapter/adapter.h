@@ -1,5 +1,5 @@
-/* runtime=executorch: lite's interface on top of ExecuTorch's own runtime, so that the runner and the delegates are
- * the same code under both. */
+/* runtime=executorch: lite's interface on top of ExecuTorch's own runtime, so that the runner, the delegates and the
+ * int8 kernels are the same code under both. */
 #ifndef KILN_ADAPTER_H
 #define KILN_ADAPTER_H
 
@@ -19,7 +19,17 @@ kiln_tensor view_of(kiln_method *method, const executorch::runtime::EValue &valu
 /* Makes each delegate in the method's kernel table a backend of that name. */
 bool register_backends(kiln_method *method);
 
-executorch::runtime::Span<executorch::runtime::EValue *> values_of(kiln_call *call);
+/* Likewise each of its operators a kernel. */
+bool register_operators(kiln_method *method);
+
+struct Call : kiln_call {
+    executorch::runtime::Span<executorch::runtime::EValue *> values;
+
+    Call(kiln_method *owner, decltype(values) given) : kiln_call{}, values(given) {
+        method = owner;
+        arguments.count = static_cast<uint32_t>(given.size());
+    }
+};
 
 void start_platform();
 

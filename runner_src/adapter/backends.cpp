@@ -9,10 +9,6 @@ namespace {
 
 constexpr size_t MAX_BACKENDS = 4;
 
-struct Call : kiln_call {
-    Span<EValue *> values;
-};
-
 class Delegate final : public BackendInterface {
   public:
     kiln_method *method = nullptr;
@@ -29,11 +25,8 @@ class Delegate final : public BackendInterface {
 
     Error execute(BackendExecutionContext &, DelegateHandle *handle, Span<EValue *> values) const override {
         const auto *payload = static_cast<const FreeableBuffer *>(handle);
-        Call call{};
-        call.method = method;
-        call.arguments.count = static_cast<uint32_t>(values.size());
+        kiln::Call call(method, values);
         call.payload = {static_cast<const uint8_t *>(payload->data()), static_cast<uint32_t>(payload->size()), false};
-        call.values = values;
         return kernel->run(&call) ? Error::Ok : Error::Internal;
     }
 };
@@ -43,27 +36,15 @@ Delegate delegates[MAX_BACKENDS];
 } // namespace
 
 bool kiln::register_backends(kiln_method *method) {
-    for (size_t index = 0; index < MAX_BACKENDS && method->config.kernels[index].name; ++index) {
+    const kiln_kernel *const table = method->config.kernels;
+    for (size_t index = 0; index < MAX_BACKENDS && table[index].name && !table[index].overload; ++index) {
         Delegate &delegate = delegates[index];
         const bool is_new = !delegate.kernel;
         delegate.method = method;
-        delegate.kernel = &method->config.kernels[index];
+        delegate.kernel = &table[index];
         if (is_new && register_backend({delegate.kernel->name, &delegate}) != Error::Ok) {
             return kiln_require(method, false, "ExecuTorch already has a backend of the same name as ours");
         }
     }
     return true;
-}
-
-Span<EValue *> kiln::values_of(kiln_call *call) {
-    return static_cast<Call *>(call)->values;
-}
-
-kiln_tensor kiln_tensor_argument(kiln_call *call, uint32_t index) {
-    const Span<EValue *> values = kiln::values_of(call);
-    return kiln::view_of(call->method, index < values.size() ? *values[index] : EValue());
-}
-
-kiln_tensor kiln_result_argument(kiln_call *call, uint32_t index) {
-    return kiln_tensor_argument(call, index);
 }

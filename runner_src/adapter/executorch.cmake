@@ -8,7 +8,7 @@ add_library(kiln_executorch INTERFACE)
 target_compile_features(kiln_executorch INTERFACE cxx_std_17)
 if(KILN_CPU)
   # Not the *_ops_lib targets, which register every kernel. The generated source registers the model's.
-  foreach(library IN ITEMS executorch portable_kernels quantized_kernels cortex_m_kernels)
+  foreach(library IN ITEMS executorch portable_kernels quantized_kernels)
     target_link_libraries(kiln_executorch INTERFACE $<TARGET_NAME_IF_EXISTS:${library}>)
   endforeach()
   set(headers "${KILN_EXECUTORCH}/include")
@@ -30,6 +30,9 @@ if(KILN_CPU)
     target_compile_definitions(kiln_executorch INTERFACE ET_EVENT_TRACER_ENABLED)
   endif()
 else()
+  # Beside the int8 kernels, a file may have others, which need more of runtime/call.h than the adapter has.
+  target_compile_options(kiln_executorch INTERFACE -ffunction-sections)
+  target_link_options(kiln_executorch INTERFACE LINKER:--gc-sections)
   target_link_libraries(kiln_executorch INTERFACE
     executorch::runtime executorch::kernels_optimized executorch::kernels_quantized
     $<$<BOOL:${KILN_TRACE}>:executorch::etdump>

@@ -152,7 +152,7 @@ bool kiln_load(kiln_method *method, const kiln_config *config) {
     *method = kiln_method{};
     method->config = *config;
     kiln::start_platform();
-    return kiln::register_backends(method) && kiln_reset_state(method);
+    return kiln::register_backends(method) && kiln::register_operators(method) && kiln_reset_state(method);
 }
 
 /* ExecuTorch gives buffers their initial values only as it loads. */

@@ -32,11 +32,3 @@ double kiln_double_argument(kiln_call *call, uint32_t index) {
     }
     return kiln_from_bits(kiln_fb_scalar(&call->method->fb, value.body, SCALAR_VALUE, sizeof(double)));
 }
-
-bool kiln_same_layout(const kiln_tensor *a, const kiln_tensor *b) {
-    bool same = a->rank == b->rank;
-    for (uint32_t axis = 0; same && axis < a->rank; ++axis) {
-        same = a->sizes[axis] == b->sizes[axis] && (a->sizes[axis] == 1 || a->strides[axis] == b->strides[axis]);
-    }
-    return same;
-}

@@ -38,3 +38,11 @@ size_t kiln_element_size(kiln_dtype dtype) {
         return 0;
     }
 }
+
+bool kiln_same_layout(const kiln_tensor *a, const kiln_tensor *b) {
+    bool same = a->rank == b->rank;
+    for (uint32_t axis = 0; same && axis < a->rank; ++axis) {
+        same = a->sizes[axis] == b->sizes[axis] && (a->sizes[axis] == 1 || a->strides[axis] == b->strides[axis]);
+    }
+    return same;
+}

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     import ptekiln.profiling.etrecord
     import ptekiln.profiling.events
     import ptekiln.profiling.layers
+    import ptekiln.profiling.steps
     import ptekiln.program.assemble
     import ptekiln.program.bundle
     import ptekiln.program.fallback
@@ -172,6 +173,7 @@ RECORD_LOWERING = Stage(
 )
 ADD_SOURCES = Stage("ETRECORD", code.profiling.etrecord.add_sources)
 WRITE_LAYERS = Stage("PROFILE", code.profiling.layers.write_layers, _FOR_PROGRAMS)
+WRITE_STEPS = Stage("PROFILE", code.profiling.steps.write_steps, _FOR_PROGRAMS)
 WRITE_EVENTS = Stage("PROFILE", code.profiling.events.write_events, _FOR_PROGRAMS)
 WRITE_GRAPHS = Stage(
     "GRAPH",

@@ -55,6 +55,7 @@ class ImageRequest:
 def model_requests(given: Settings) -> list[Request]:
     settings = _implied(given) | given
     models, targets = _models(settings), _targets(settings)
+    settings = _implied_count(settings, targets) | settings
     if not models or not targets:
         raise KilnError("model and target must each name at least one")
     table.ElfOptions(settings).without(*table.ImageOptions.rows.values()).skip()
@@ -127,6 +128,16 @@ def _implied(settings: Settings) -> Settings:
     if table.ExplorerOptions(settings).perf_overlay:
         implied |= table.RunOptions.of(profile=True).settings  # so that an FVP keeps its counters
     return implied
+
+
+def _implied_count(settings: Settings, targets: Sequence[Target]) -> Settings:
+    """Nothing estimates the CPU's work, so its profile or its budget takes a timed run."""
+    wanted = table.ProductOptions(settings)
+    is_profiled = wanted.profile or (wanted.run and table.SummaryOptions(settings).report)
+    is_counted = (is_profiled and any(target.is_core for target in targets)) or "max_instructions" in settings
+    if not is_counted or ("run" in settings and not wanted.run):
+        return {}
+    return table.RunOptions.of(benchmark=1).settings | table.ProductOptions.of(run=True).settings
 
 
 def _models(settings: Settings) -> list[tuple[table.ModelOptions, table.ProgramOptions]]:

@@ -42,3 +42,8 @@ class RunResult(Struct, kw_only=True, omit_defaults=True):
     outputs: str | None = None
     log: str | None = None
     benchmark_json: str | None = None
+
+    @property
+    def instructions(self) -> int | None:
+        """Of one inference, if QEMU has counted them."""
+        return int(self.benchmark.median) if self.benchmark and self.benchmark.unit == "instructions" else None

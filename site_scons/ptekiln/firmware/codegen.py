@@ -92,7 +92,7 @@ def generate_runner(
     if tables and not memory_plan.fits(sizes, layout):
         peak = peak_module(tables, *sources_of_layers)
     memory_plan.require_fit(needed, sizes, layout, f"{runner['name']} does not fit {target} on {board.name}", peak)
-    table = _choose(runner, program, on_host=False)
+    table = _choose(runner, program)
     uses_npu, data = bool(program.partitions or (layout.room and layout.ports)), b""
     templates = dict(zip(runner["sources"], runner["templates"], strict=True))
     if is_direct := runtime.name == DIRECT:
@@ -122,20 +122,20 @@ def generate_runner(
     settled = memory_plan.RunnerPlan(table.exact, bool(trace), needed, spare, runtime, bool(table.left_to_executorch))
     typed_json.save(runner["runner_plan"], settled)
     pools = (f"{pool.replace('_', ' ')} {format_size(needed[pool])}" for pool in memory_plan.POOLS if needed[pool])
-    kernels = count(len(table.kernels or table.left_to_executorch), "kernel")
+    kernels = count(len(table.kernels) + len(table.left_to_executorch), "kernel")
     return ", ".join([*pools, "generated code" if is_direct else kernels])
 
 
 def generate_host_table(**runner: Unpack[RunnerArguments]) -> str:
     program, runtime = _load_requirements(runner)
-    table = _choose(runner, program, on_host=True)
+    table = _choose(runner, program)
     trace = _plan_trace(runner, is_open=bool(runner["kernel_sources"]))
     templates = dict(zip(runner["sources"], runner["templates"], strict=True))
     _render(templates, **_table_values(table, _HOST_DELEGATES), trace=trace)
     needed = memory_plan.needed_sizes(program, stack_size=0)
     plan = memory_plan.RunnerPlan(table.exact, bool(trace), needed, {}, runtime, bool(table.left_to_executorch))
     typed_json.save(runner["runner_plan"], plan)
-    return count(len(table.kernels or table.left_to_executorch), "kernel")
+    return count(len(table.kernels) + len(table.left_to_executorch), "kernel")
 
 
 def _plan_trace(runner: RunnerArguments, *, is_open: bool) -> TracePlan | None:
@@ -159,10 +159,10 @@ def _load_requirements(runner: RunnerArguments) -> tuple[Requirements, Runtime]:
     return requirements.on(runtime.name), runtime
 
 
-def _choose(runner: RunnerArguments, program: Requirements, *, on_host: bool) -> KernelTable:
+def _choose(runner: RunnerArguments, program: Requirements) -> KernelTable:
     if runner["runtime"].asked != EXECUTORCH:
         return choose_kernels(runner["name"], program, runner["extra_operators"], runner["kernel_sources"])
-    return choose_executorch_kernels(runner["name"], program, runner["extra_operators"], on_host=on_host)
+    return choose_executorch_kernels(runner["name"], program, runner["extra_operators"])
 
 
 def _table_values(table: KernelTable, delegates: Mapping[str, str]) -> dict[str, object]:

@@ -12,7 +12,6 @@ from ptekiln.base.files import package_folder, read_text
 from ptekiln.base.units import count
 
 _TABLES = ("kernels/portable/functions.yaml", "kernels/quantized/quantized.yaml")
-_CORTEX_M_TABLE = "backends/cortex_m/ops/operators.yaml"  # the wheel has the table, and not the kernels
 _ALWAYS_REGISTERED = ("executorch_prim::", "aten::sym_size")
 
 
@@ -22,26 +21,22 @@ class Registration(NamedTuple):
 
 
 @functools.cache
-def known_kernels(*, on_host: bool) -> dict[str, dict[str, Any]]:
+def known_kernels() -> dict[str, dict[str, Any]]:
     """Each operator's entry in ExecuTorch's tables."""
     import yaml
 
-    tables = _TABLES if on_host else (*_TABLES, _CORTEX_M_TABLE)
-    entries = (entry for table in tables for entry in yaml.safe_load(read_text(package_folder("executorch") / table)))
+    entries = (entry for table in _TABLES for entry in yaml.safe_load(read_text(package_folder("executorch") / table)))
     named = ((str(entry.get("op") or entry["func"]).partition("(")[0], entry) for entry in entries)
     return {name if "::" in name else f"aten::{name}": entry for name, entry in named}
 
 
-def require_kernels(model: str, operators: Collection[str], *, on_host: bool) -> list[str]:
+def require_kernels(model: str, operators: Collection[str]) -> list[str]:
     """Returns those that need registering."""
     wanted = [operator for operator in operators if not operator.startswith(_ALWAYS_REGISTERED)]
-    if missing := [operator for operator in wanted if operator not in known_kernels(on_host=on_host)]:
-        only_on_boards = all(operator in known_kernels(on_host=False) for operator in missing)
+    if missing := [operator for operator in wanted if operator not in known_kernels()]:
         raise KilnError(
             f"{model} needs {count(len(missing), 'CPU kernel')} that ExecuTorch lacks here: {', '.join(missing)}",
-            "its cortex_m:: kernels exist only for boards; use qdq_fusion_op=0"
-            if only_on_boards
-            else "rewrite them in the model, or write them for runtime=lite and name the file with kernels=",
+            "rewrite them in the model, or write them for runtime=lite and name the file with kernels=",
         )
     return wanted
 
@@ -56,7 +51,7 @@ def generate_registration(operators: Collection[str]) -> Registration:
     from torchgen.context import native_function_manager
     from torchgen.selective_build.selector import SelectiveBuilder
 
-    native, known = package_folder("torchgen") / "packaged/ATen/native", known_kernels(on_host=False)
+    native, known = package_folder("torchgen") / "packaged/ATen/native", known_kernels()
     selector = SelectiveBuilder.get_nop_selector()
     unbox, found = gen.ComputeCodegenUnboxedKernels(selector, False, False), Registration([], [])
     # The generator confuses operators that differ only in their namespace.

@@ -44,13 +44,16 @@ def choose_kernels(
     return KernelTable(entries, used, exact=left_to_lite == requirements and all(kernel.exact for kernel in called))
 
 
-def choose_executorch_kernels(
-    model: str, requirements: Requirements, extra_operators: Sequence[str], *, on_host: bool
-) -> KernelTable:
-    known = executorch_kernels.known_kernels(on_host=on_host)
+def choose_executorch_kernels(model: str, requirements: Requirements, extra_operators: Sequence[str]) -> KernelTable:
+    ours = {operator: kernel for operator, kernel in KERNELS.items() if operator.startswith("cortex_m::")}
+    known = [*executorch_kernels.known_kernels(), *ours]
     extra = (operator for given in extra_operators for operator in _operators_named(given, known, "ExecuTorch"))
-    operators = executorch_kernels.require_kernels(model, sorted({*requirements.operators, *extra}), on_host=on_host)
-    return KernelTable([], [], all("quantize_per_tensor" in operator for operator in requirements.operators), operators)
+    wanted = {*requirements.operators, *extra}
+    entries = sorted(Entry(ours[name].name, ours[name].overload, ours[name].function) for name in wanted & ours.keys())
+    is_exact = all(
+        "quantize_per_tensor" in name or (name in ours and ours[name].exact) for name in requirements.operators
+    )
+    return KernelTable(entries, [], is_exact, executorch_kernels.require_kernels(model, sorted(wanted - ours.keys())))
 
 
 def _read_definitions(sources: Sequence[Path]) -> dict[str, Entry]:

@@ -21,6 +21,7 @@ _INVOCATIONS = re.compile(r"^I NPU delegations: (\d+)", re.MULTILINE)
 _CYCLES = re.compile(r"^I ethosu_pmu_cycle_cntr : (\d+)", re.MULTILINE)
 _EVENT = re.compile(r"^I ethosu_pmu_cntr\d : (\d+) \((\w+)\)", re.MULTILINE)
 _STACK = re.compile(r"^I peak stack: (\d+) bytes", re.MULTILINE)
+_STEP = re.compile(r"^I step (\d+): (\d+) ticks", re.MULTILINE)
 _ITERATION = re.compile(r"^I iteration \d+: (\d+) ticks", re.MULTILINE)
 _CLOCK = re.compile(r"I clock: ticks are (\w+) \((.+)\)")
 _TEST_RESULT = re.compile(r"^[IE] (TEST: BundleIO index\[\d+\] Test_result: \w+)", re.MULTILINE)
@@ -77,6 +78,11 @@ class Transcript:
     def iterations(self) -> list[int]:
         """How long each took, in the clock's unit."""
         return list(map(int, _ITERATION.findall(self.text)))
+
+    @property
+    def steps(self) -> dict[int, int]:
+        """Likewise for each step of generated code, by its number."""
+        return {int(step): int(ticks) for step, ticks in _STEP.findall(self.text)}
 
     @property
     def test_results(self) -> list[str]:

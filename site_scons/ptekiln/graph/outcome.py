@@ -76,6 +76,7 @@ def result_of(build: Build) -> BuildResult:
         _add_profile(result, profile)
     if build.run and "RUN" in result.stages_run:
         result.run = _run_result(build.run)
+        result.instructions = result.run.instructions
         result.ran_on = EXECUTORS[build.run.executor].stand_in_for(program.compiled_for, build.run.firmware.board)
     _add_accuracy(result, program)
     return result

@@ -20,11 +20,13 @@ from ptekiln.tuning.sram import SramUse
 def declare_remedy_search(program: Program, subject: str, board: Board, limits: Limits) -> tuple[File, File]:
     """Returns the winner's program, and the search's result."""
     model, options, lowering, vela = program.model, program.options, program.lowered.options, program.vela
-    assert lowering and vela
+    assert lowering
     if not options.dataset:
         raise KilnError("tune=accuracy measures each remedy on a data set", "add dataset=", option="tune")
     if options.quantize == FLOAT:
         raise KilnError("a float build loses no accuracy", "leave quantize=0 out", option="quantize")
+    if not vela and (limits.cycles or limits.seconds):
+        raise KilnError(f"nothing estimates the cycles of a {program.target}", "leave max_cycles and max_latency out")
     gates, may_use_cpu = gates_of(options), options.fallback == "allow"
     differences = [*options.dataset, options.labels, str(gates), limits, board.name, may_use_cpu]
     folder = variant(program.pte.dir, "remedies", differences)
@@ -37,11 +39,11 @@ def declare_remedy_search(program: Program, subject: str, board: Board, limits: 
             findings=reads(program.lowered.findings),
             calibration=reads(model.calibration),
             options=lowering,
-            npu=vela.npu,
-            config=reads(vela.ini),
-            vela_flags=vela.settings.flags,
+            target=program.compiled_for,
+            config=reads(vela.ini) if vela else None,
+            vela_flags=vela.settings.flags if vela else (),
             skip_repairs=skipped_in_vela(options),
-            sram=SramUse.on(board, vela.settings),
+            sram=SramUse.on(board, vela.settings if vela else None),
             limits=limits,
             gates=gates,
             may_use_cpu=may_use_cpu,

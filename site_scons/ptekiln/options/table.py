@@ -712,10 +712,13 @@ class BudgetOptions(Options):
     )
     max_ram = Option[int | None](parse.size, None, "Fail if the data, the stack and the pools take more")
     max_cycles = Option[int | None](parse.count, None, "Fail if Vela estimates more NPU cycles")
+    max_instructions = Option[int | None](
+        parse.count, None, "Fail if the CPU executes more in an inference, as QEMU counts. It implies `benchmark=1`"
+    )
     baseline = Option(
         optional(parse.built_path),
         None,
-        "Fail if flash, RAM or cycles are larger than in this saved summary, or accuracy is lower",
+        "Fail if flash, RAM, cycles or instructions are more than in this saved summary, or accuracy is lower",
         insists_on=_AFTER_A_SEARCH,
     )
     max_growth = Option(

@@ -37,6 +37,19 @@ def cpu_events(subject: str, clock: Clock, runs: Sequence[Json], operators: Mapp
         yield _slice(_CPU, name, start, start + etdump.duration(span), details)
 
 
+def step_events(subject: str, clock: Clock, steps: Sequence[Json]) -> Iterator[_Event]:
+    yield _name("process", _CPU, f"{subject}: CPU in {clock.unit}, drawn as nanoseconds ({clock.origin})")
+    yield _name("thread", _CPU, "steps")
+    start = 0
+    for step in steps:
+        details = {key: step[key] for key in ("kernel", "module", "source")}
+        details[f"{clock.unit} ({clock.origin})"] = step["time"]
+        yield _slice(
+            _CPU, label(step["operator"], step["module"], step["source"]), start, start + step["time"], details
+        )
+        start += step["time"]
+
+
 def npu_events(subject: str, profile: Mapping[str, Any]) -> Iterator[_Event]:
     """The partitions follow each other without a gap: what the CPU does between them is not on this clock."""
     if not profile["layers"]:

@@ -101,7 +101,7 @@ def refuse_fallbacks(*, findings: Path, exported: Path, result: Path) -> str:
 
 
 def _where(findings: Path) -> str:
-    return "run in float" if Findings.load(findings).family.startswith("cortex-m") else "run on the CPU"
+    return "run in float" if Findings.load(findings).is_for_core else "run on the CPU"
 
 
 def _entry(call: CpuOperator, line: SourceLine, family: str) -> Fallback:

@@ -11,12 +11,14 @@ REWRITE = "write that step with other operators"
 
 
 def read_avoided_faults(findings: Path, exported: Path, start: Path | None = None) -> list[str]:
-    """A warning for each operator that was moved to the CPU."""
+    """A warning for each operator that was moved to the CPU, or out of its int8 kernel."""
+    known = Findings.load(findings)
+    outcome, before = ("kept in float", "in int8") if known.is_for_core else ("moved to the CPU", "on the NPU")
     return [
-        f"moved to the CPU: {locate(exported, fault.node or '', start)}\n"
-        f"  with it on the NPU, {fault.symptom}\n"
+        f"{outcome}: {locate(exported, fault.node or '', start)}\n"
+        f"  with it {before}, {fault.symptom}\n"
         f"  try: {remedy(fault.mended_by)}"
-        for fault in Findings.load(findings).faults
+        for fault in known.faults
         if fault.is_avoided
     ]
 

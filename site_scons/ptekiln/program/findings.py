@@ -83,6 +83,10 @@ class Findings:
     faults: list[Fault] = field(default_factory=list)
     family: str = ""  # of the targets that it was lowered for
 
+    @property
+    def is_for_core(self) -> bool:
+        return self.family.startswith("cortex-m")
+
     def save(self, path: Path) -> None:
         files.write_json(path, asdict(self))
 

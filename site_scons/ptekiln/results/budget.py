@@ -14,6 +14,7 @@ from ptekiln.accuracy.gates import decline
 from ptekiln.base import files, typed_json
 from ptekiln.base.errors import KilnError
 from ptekiln.base.units import MIB, count, format_size
+from ptekiln.execution.verdicts import RunResult
 from ptekiln.firmware.footprint import Footprint, LibraryPlan, program_footprint, read_footprint
 from ptekiln.firmware.layout import Layout
 from ptekiln.hardware.board import Board
@@ -23,7 +24,12 @@ from ptekiln.results.result import FORMAT, Figures
 
 log = logging.getLogger(__name__)
 
-_TITLES = {"flash": "flash", "ram": "RAM", "cycles": "NPU cycles (Vela's estimate)"}
+_TITLES = {
+    "flash": "flash",
+    "ram": "RAM",
+    "cycles": "NPU cycles (Vela's estimate)",
+    "instructions": "instructions (QEMU's count)",
+}
 _REMEDIES = {"ram": "tune=sram", "cycles": "tune=cycles"}
 _OF_THE_RUNNER = ("code", "data", "stack")
 _LARGEST_BASELINE = 64 * MIB
@@ -33,6 +39,7 @@ class Limits(NamedTuple):
     flash: int | None
     ram: int | None
     cycles: int | None
+    instructions: int | None
     growth: float  # over the baseline, as a share
     accuracy_drop: float  # below the baseline, likewise
 
@@ -50,6 +57,7 @@ def check_budget(
     linked_sizes: Path | None,
     runner_plan: Path | None,
     library_plan: Path | None,
+    run: Path | None,
     result: Path,
 ) -> str:
     """`subject` has only the build's names."""
@@ -61,8 +69,12 @@ def check_budget(
         build.footprint = typed_json.load(library_plan, LibraryPlan).footprint
     else:
         build.footprint = program_footprint(Requirements.load(requirements))
+    build.instructions = typed_json.load(run, RunResult).instructions if run else None
     if limits.cycles is not None and not build.vela_estimate:
-        raise KilnError("max_cycles needs Vela's estimate, and Vela did not compile this program here", "leave it out")
+        problem = "max_cycles needs Vela's estimate, and Vela did not compile this program here"
+        raise KilnError(problem, "leave it out; max_instructions limits the CPU's work")
+    if limits.instructions is not None and build.instructions is None:
+        raise KilnError("max_instructions needs QEMU's count", "run it there, with benchmark=1")
     problems = list(_over_limits(build, limits))
     if baseline:
         old = find_in_baseline(baseline, subject)
@@ -101,11 +113,12 @@ def _parts(build: Figures) -> dict[str, dict[str, int]]:
 
 def _totals(build: Figures) -> dict[str, int]:
     sizes = {name: sum(parts.values()) for name, parts in _parts(build).items()}
-    return sizes | ({"cycles": build.vela_estimate.cycles} if build.vela_estimate else {})
+    sizes |= {"cycles": build.vela_estimate.cycles} if build.vela_estimate else {}
+    return sizes | ({} if build.instructions is None else {"instructions": build.instructions})
 
 
 def _shown(name: str, value: int) -> str:
-    return f"{value:,}{'' if name == 'cycles' else ' B'}"
+    return f"{value:,}{'' if name in ('cycles', 'instructions') else ' B'}"
 
 
 def _over_limits(build: Figures, limits: Limits) -> Iterator[str]:
@@ -115,7 +128,7 @@ def _over_limits(build: Figures, limits: Limits) -> Iterator[str]:
             yield f"{_TITLES[name]}: {_shown(name, value)}, which is {excess} over max_{name}={_shown(name, limit)}"
             parts = sorted(_parts(build).get(name, {}).items(), key=lambda part: -part[1])
             yield from (f"  {part:<13} {format_size(size):>10}" for part, size in parts)
-            if name in _REMEDIES:
+            if name in _REMEDIES and build.vela_estimate:
                 yield f"  try: {_REMEDIES[name]}"
 
 

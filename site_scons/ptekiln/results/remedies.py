@@ -9,14 +9,24 @@ from ptekiln.tuning.search_result import Rated, SearchResult
 def describe(search: SearchResult) -> str:
     title = f"{search.model}, tune=accuracy: {count(len(search.candidates), 'candidate')} for {search.gates}"
     lines = [*aligned(rows(search), ">>>>>><<"), *conclusion(search)]
-    return "\n".join([f"{title}. Cycles are Vela's estimates", *(f"  {line}" for line in lines)])
+    origin = ". Cycles are Vela's estimates" if search.candidates[0].cycles else ""
+    return "\n".join([title + origin, *(f"  {line}" for line in lines)])
 
 
 def rows(search: SearchResult) -> list[list[str]]:
     """The first has the headings."""
     default = search.candidates[0]
     has_labels = default.evaluation and default.evaluation.accuracy is not None
-    headings = ["accuracy" if has_labels else "agreement", "SNR", "cycles", "", "SRAM", "flash", "remedy", ""]
+    headings = [
+        "accuracy" if has_labels else "agreement",
+        "SNR",
+        "cycles" if default.cycles else "",
+        "",
+        "SRAM",
+        "flash",
+        "remedy",
+        "",
+    ]
     return [headings, *(_row(candidate, default) for candidate in search.candidates)]
 
 
@@ -44,11 +54,13 @@ def _row(candidate: Rated, default: Rated) -> list[str]:
     share = evaluation.agreement if evaluation.accuracy is None else evaluation.accuracy
     notes = ["<- chosen" if candidate.chosen else candidate.problem or ""]
     if (moved := (candidate.cpu_operators or 0) - (default.cpu_operators or 0)) > 0:
-        notes.append(f"({count(moved, 'more operator')} on the CPU, whose time is not counted)")
+        notes.append(
+            f"({count(moved, 'more operator')} {'on the CPU' if default.cycles else 'in float'}, whose time is not counted)"
+        )
     return [
         "" if share is None else f"{share:.1%}",
         "" if snr is None else decibels(snr),
-        f"{candidate.cycles:,}",
+        f"{candidate.cycles:,}" if default.cycles else "",
         f"{candidate.cycles / default.cycles - 1:+.1%}" if default.cycles and candidate is not default else "",
         format_size(candidate.sram),
         format_size(candidate.flash or 0),

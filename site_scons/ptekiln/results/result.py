@@ -59,6 +59,7 @@ class Figures(Struct, kw_only=True, omit_defaults=True):
     footprint: Footprint | None = None
     memory: dict[str, RegionUse] | None = None  # once our firmware is linked
     vela_estimate: Estimate | None = None
+    instructions: int | None = None  # the CPU's, for one inference
     evaluation: Evaluation | None = None
 
     @property

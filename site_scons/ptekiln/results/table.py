@@ -90,7 +90,11 @@ def _program_rows(build: BuildResult) -> _Rows:
     elif build.target not in CORES:
         yield "delegated", partitions
     operators = (name.partition("::")[2].removesuffix(".out") for name in build.cpu_operators or ())
-    yield "CPU", ", ".join(dict.fromkeys(name.removeprefix("quantized_").removesuffix("_nhwc") for name in operators)) or "nothing"
+    yield (
+        "CPU",
+        ", ".join(dict.fromkeys(name.removeprefix("quantized_").removesuffix("_nhwc") for name in operators))
+        or "nothing",
+    )
     for line in describe_fallbacks([call for call in build.fallbacks or () if call.reason not in SELF_EVIDENT]):
         yield "", line
     if build.runtime:
@@ -148,7 +152,7 @@ def _profile_rows(profile: HotSpots, made: Artifacts) -> _Rows:
     paths = {
         "etdump": made.etdump,
         "etrecord": made.etrecord,
-        "csv": made.layers_csv if profile.layers else None,
+        "csv": made.layers_csv if profile.layers or (profile.operators and not made.etdump) else None,
         "trace": made.trace if profile.layers or profile.operators else None,
     }
     yield from ((heading, path) for heading, path in paths.items() if path)

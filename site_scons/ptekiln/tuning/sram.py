@@ -26,8 +26,10 @@ class SramUse:
     pool: str  # the one whose size Vela's --arena-cache-size steers
 
     @classmethod
-    def on(cls, board: Board, vela: VelaSettings) -> Self:
+    def on(cls, board: Board, vela: VelaSettings | None) -> Self:
         layout = lay_out(board, vela, None)
+        if not vela:
+            return cls(layout, board.stack_size, ("arena",), "arena")
         areas = {"model": vela.weights, "scratch": vela.scratch, "fast_scratch": vela.cache}
         assumed = {content for content, area in areas.items() if area and area.memory == "Sram"}
         real = {region.name for region in board.regions if region.npu_ports[:1] == ("axi0",)}

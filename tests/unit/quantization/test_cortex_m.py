@@ -46,6 +46,7 @@ MODELS = {
     "residual": (lambda: Net(lambda x, c: (c(x) + x).relu() - x, c=conv()), PICTURE),
     "squeezed": (lambda: Net(squeezed, c=conv(), fc=nn.Conv2d(4, 4, 1)), PICTURE),
     "spatial gate": (lambda: Net(lambda x, c: x * c(x).sigmoid(), c=conv(4, 1)), PICTURE),
+    "gate by column": (after(conv, lambda y: y * y.mean(2, keepdim=True) + y[:, :1, :, :1]), PICTURE),
     "numbers": (after(conv, lambda y: (2 - y * 3) / 4), PICTURE),
     "mean of a line": (after(lambda: nn.Conv1d(4, 16, 3), lambda y: y.mean(-1)), LINE),
     "sum of channels": (after(conv, lambda y: y.sum(1, keepdim=True)), PICTURE),
@@ -56,6 +57,7 @@ MODELS = {
     "padded": (chain(conv, lambda: nn.ZeroPad2d((0, 1, 2, 0)), lambda: nn.Conv2d(4, 4, 3, 2)), PICTURE),
     "shuffled": (after(conv, lambda y: y.view(1, 2, 2, 6, 8).transpose(1, 2).reshape(PICTURE)[..., ::2, 3]), PICTURE),
     "halves": (after(conv, lambda y: torch.mul(*y.chunk(2, 1))), PICTURE),
+    "attention": (after(lambda: nn.Linear(8, 8), lambda y: F.scaled_dot_product_attention(y, y, y)), ROWS),
     "LSTM": (lambda: Net(lambda x, cell: cell(x)[0], cell=nn.LSTM(8, 6, batch_first=True)), (1, 3, 8)),
 }
 
@@ -94,7 +96,9 @@ def test_pictures_stay_channels_last_from_end_to_end():
 
 
 def test_an_operator_without_a_kernel_stays_in_float():
-    built = Built(nn.Sequential(nn.Linear(8, 8), nn.LayerNorm(8), nn.Linear(8, 4)).eval(), torch.randn(ROWS), M4).lower()
+    built = Built(
+        nn.Sequential(nn.Linear(8, 8), nn.LayerNorm(8), nn.Linear(8, 4)).eval(), torch.randn(ROWS), M4
+    ).lower()
     in_float = [(call.operator, call.reason) for call in built.cpu_operators if call.reason != AT_HOME]
     assert in_float == [("aten::native_layer_norm.out", NO_INT8_KERNEL)]
     assert_as_quantized(built)

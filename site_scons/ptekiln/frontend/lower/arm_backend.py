@@ -138,7 +138,9 @@ def lower_to_program(
             program,
             partitioner=partitioners,
             constant_methods=dict(constant_methods) or None,
-            compile_config=arm.unchecked_edge_config(_kept_whole(program, rejections) if isinstance(spec, CortexM) else ()),
+            compile_config=arm.unchecked_edge_config(
+                _kept_whole(program, rejections) if isinstance(spec, CortexM) else ()
+            ),
             generate_etrecord=recorded,
         )
     if isinstance(spec, CortexM):

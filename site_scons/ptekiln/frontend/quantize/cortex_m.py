@@ -43,6 +43,8 @@ class CortexMQuantizer(Quantizer):  # type: ignore[misc]
         for name, decomposition in cortex_m.DECOMPOSITIONS.items():
             if calls_named(model, name):
                 model = decomposition()(model).graph_module
+        for node in calls_named(model, "aten::_safe_softmax"):  # whose care for rows of -inf means nothing in int8
+            node.target = torch.ops.aten.softmax.int
         transformed: GraphModule = self._stock.transform_for_annotation(model)
         origins.restore(transformed, feeders)
         return transformed

@@ -8,7 +8,12 @@ import torch
 
 # The pass manager comes first, or the operators' module fails in a circular import.
 import executorch.backends.cortex_m.passes.cortex_m_pass_manager  # noqa: F401  # isort: skip
-from executorch.backends.arm._passes import DecomposeGruPass, DecomposeLstmPass, DecomposeRnnPass, DecomposeScaledDotProductAttentionPass
+from executorch.backends.arm._passes import (
+    DecomposeGruPass,
+    DecomposeLstmPass,
+    DecomposeRnnPass,
+    DecomposeScaledDotProductAttentionPass,
+)
 from executorch.backends.arm._passes.quant_args import QuantArgs
 from executorch.backends.arm.quantizer.arm_quantizer_utils import PatternQuantizer
 from executorch.backends.cortex_m.passes.aten_to_cortex_m_pass import AtenToCortexMPass
@@ -59,7 +64,7 @@ def drop_unread(program: ExportedProgram, may_go: Callable[[Node], bool]) -> Non
 
 def _follow_outputs(program: ExportedProgram) -> None:
     """The signature knows them by the names of nodes, which may have been replaced."""
-    for spec, node in zip(program.graph_signature.output_specs, program.graph.output_node().args[0], strict=True):  # type: ignore[arg-type]
+    for spec, node in zip(program.graph_signature.output_specs, program.graph.output_node().args[0], strict=True):
         if isinstance(node, Node):
             spec.arg = replace(spec.arg, name=node.name)
 

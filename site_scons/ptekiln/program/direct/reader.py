@@ -140,6 +140,12 @@ def _movement(source: View, target: View, order: tuple[int, ...]) -> Kernel:
     if len(loops) > _MOVE_AXES:
         raise NeedsLiteError(f"the CPU moves a tensor along {len(loops)} axes")
     sizes, from_steps, to_steps = zip(*sorted(loops or [(1, 0, 0)], reverse=True), strict=True)
-    fields: dict[str, Field] = {"run": run, "rank": len(sizes), "sizes": sizes, "from": source.offset, "from_steps": from_steps}
+    fields: dict[str, Field] = {
+        "run": run,
+        "rank": len(sizes),
+        "sizes": sizes,
+        "from": source.offset,
+        "from_steps": from_steps,
+    }
     fields |= {"to": target.offset, "to_steps": to_steps}
     return Kernel("kiln_move", "kiln_movement", fields, header="kernels/move.h")

@@ -16,7 +16,7 @@ from ptekiln.base.errors import KilnError
 from ptekiln.base.quiet import without_warnings
 from ptekiln.base.units import count, format_share
 from ptekiln.frontend.datasets import open_dataset
-from ptekiln.hardware.targets import Npu
+from ptekiln.hardware.targets import Target
 from ptekiln.options.table import ACCURACY, LoweringOptions
 from ptekiln.program.findings import Findings
 from ptekiln.tensors.dataset_files import DatasetArguments
@@ -41,8 +41,8 @@ def choose_remedy(
     findings: Path,
     calibration: Sequence[Sequence[Path]],
     options: LoweringOptions,
-    npu: Npu,
-    config: Path,
+    target: Target,
+    config: Path | None,
     vela_flags: Sequence[str],
     skip_repairs: Sequence[str],
     sram: SramUse,
@@ -56,7 +56,7 @@ def choose_remedy(
     """`result` is written even if there is no winner."""
     if not (known := Findings.load(findings)).has_float_model:
         raise KilnError(f"{model} came quantized, so tune=accuracy has nothing to change", "give the float model")
-    recipe = Recipe(exported, calibration, options, npu, config, vela_flags, skip_repairs)
+    recipe = Recipe(exported, calibration, options, target, config, vela_flags, skip_repairs)
     with open_dataset(known.inputs, **data) as dataset, tempfile.TemporaryDirectory(prefix="ptekiln-") as scratch:
         choosing, rest = _split(len(dataset), in_order=known.has_state)
         workshop = ToolWorkshop(recipe, sram, limits, dataset, choosing, Path(scratch))
@@ -66,15 +66,15 @@ def choose_remedy(
             gates = gates or _usual_gates(default.evaluation)
             workshop.gates = _for_part(gates, default.evaluation, held_out[default])
             default.is_accurate = not (default.has_collapse or workshop.gates.misses(default.evaluation))
-            attempts = explore(workshop, options, default, may_use_cpu=may_use_cpu)
+            attempts = explore(workshop, options, default, may_use_cpu=may_use_cpu, formats=target.number_formats)
             if winner := _first_that_passes_check(workshop, attempts):
                 files.write(program, workshop.program_of(winner))
                 held_out[winner] = held_out.get(winner) or workshop.measure(winner, rest)
         if winner and (ends := workshop.ends_of(winner)) != (usual := workshop.ends_of(default)):
             log.warning("the chosen program goes from %s, and the default from %s", ends, usual)
 
-    candidates = [_rated(npu, one, held_out.get(one), chosen=one is winner) for one in attempts]
-    refused = [Refused(npu.name, label_of(one), as_json(one), [], str(error)) for one, error in workshop.refusals]
+    candidates = [_rated(target, one, held_out.get(one), chosen=one is winner) for one in attempts]
+    refused = [Refused(target.name, label_of(one), as_json(one), [], str(error)) for one, error in workshop.refusals]
     typed_json.save(result, SearchResult(FORMAT, model, ACCURACY, limits, candidates, refused, gates=str(gates)))
     if not winner:
         raise _out_of_reach(attempts, gates, options)
@@ -133,9 +133,9 @@ def _obstacle(attempt: Attempt) -> str | None:
     return attempt.problem if attempt.is_accurate else "misses the gates"
 
 
-def _rated(npu: Npu, attempt: Attempt, held_out: Evaluation | None, *, chosen: bool) -> Rated:
+def _rated(target: Target, attempt: Attempt, held_out: Evaluation | None, *, chosen: bool) -> Rated:
     return Rated(
-        target=npu.name,
+        target=target.name,
         label=label_of(attempt.changes),
         changes=as_json(attempt.changes),
         vela_flags=[],

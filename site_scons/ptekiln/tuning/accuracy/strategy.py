@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from ptekiln.accuracy.evaluation import Evaluation
+from ptekiln.hardware.targets import NUMBER_FORMATS
 from ptekiln.options.precision import OBSERVERS, Precision
 from ptekiln.options.table import LoweringOptions
 
@@ -60,11 +61,18 @@ class Workshop(Protocol):
         """The layer that adds the most error comes first."""
 
 
-def explore(workshop: Workshop, start: LoweringOptions, default: Attempt, *, may_use_cpu: bool) -> list[Attempt]:
+def explore(
+    workshop: Workshop,
+    start: LoweringOptions,
+    default: Attempt,
+    *,
+    may_use_cpu: bool,
+    formats: Sequence[str] = NUMBER_FORMATS,
+) -> list[Attempt]:
     """Returns all that it tried. It stops at the first kind of remedy that is enough."""
     tried = [default, *_free_remedies(workshop, start, default)]
     base = _plainest_of_the_best(tried).changes
-    for number_format in _WIDER.get(start.quantize, ()):
+    for number_format in (name for name in _WIDER.get(start.quantize, ()) if name in formats):
         if any(attempt.can_win for attempt in tried):
             return tried
         if whole := workshop.attempt({**base, "quantize": number_format}):

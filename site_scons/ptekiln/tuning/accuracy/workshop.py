@@ -20,11 +20,12 @@ from ptekiln.frontend.evaluate.measurement import compare_lowered
 from ptekiln.frontend.lower.stage import lower
 from ptekiln.frontend.reference.stage import run_lowered
 from ptekiln.frontend.upstream import shortcuts
-from ptekiln.hardware.targets import Npu
+from ptekiln.hardware.targets import Target, instructions_of
 from ptekiln.options.precision import pattern_for
 from ptekiln.options.table import LoweringOptions
 from ptekiln.program import estimates, pte
-from ptekiln.program.assemble import assemble
+from ptekiln.program.assemble import assemble, keep_lowered
+from ptekiln.program.fallback import AT_HOME
 from ptekiln.program.findings import Findings
 from ptekiln.program.requirements import Requirements
 from ptekiln.program.source_lines import read_source_lines
@@ -42,8 +43,8 @@ class Recipe(NamedTuple):
     exported: Path
     calibration: Sequence[Sequence[Path]]
     options: LoweringOptions
-    npu: Npu
-    config: Path
+    target: Target
+    config: Path | None  # Vela's, if there is an NPU
     vela_flags: Sequence[str]
     skip_repairs: Sequence[str]  # of Vela's
 
@@ -72,7 +73,9 @@ class ToolWorkshop:
         folder = self.scratch / str(1 + len(self._folders) + len(self.refusals))
         with progress_of(f"candidate {folder.name}, {label_of(changes)}"):
             self._compile(changes, folder)
-            evaluation, estimate = self._measure(folder, self.choosing), estimates.totals(folder / "vela.json")
+            evaluation = self._measure(folder, self.choosing)
+        estimate = estimates.totals(folder / "vela.json") if self.recipe.config else None
+        cycles, seconds = (estimate.cycles, estimate.seconds) if estimate else (0, 0.0)
         needs = Requirements.load(folder / "requirements.json")
         footprint, sram = program_footprint(needs), self.sram.total(needs)
         known = Findings.load(folder / "findings.json")
@@ -82,13 +85,13 @@ class ToolWorkshop:
             evaluation,
             is_accurate=not (has_collapse or self.gates.misses(evaluation)),
             has_collapse=has_collapse,
-            cycles=estimate.cycles,
-            seconds=estimate.seconds,
+            cycles=cycles,
+            seconds=seconds,
             sram=sram,
             flash=sum(footprint.flash.values()),
-            cpu_operators=len(known.cpu_operators),
+            cpu_operators=sum(call.reason != AT_HOME for call in known.cpu_operators),
             problem=self.sram.overflow(needs, with_margin=bool(changes))
-            or self.limits.exceeded_by(sram, sum(footprint.ram.values()), estimate.cycles, estimate.seconds),
+            or self.limits.exceeded_by(sram, sum(footprint.ram.values()), cycles, seconds),
         )
         self._folders[attempt] = folder
         return attempt
@@ -99,7 +102,7 @@ class ToolWorkshop:
         with shortcuts.applied():
             options = recipe.options.having(**changes)
             ready, _ = quantizer.quantize_soundly(
-                quantizer.Recipe(recipe.exported, recipe.calibration, recipe.npu.family, options)
+                quantizer.Recipe(recipe.exported, recipe.calibration, recipe.target.family, options)
             )
             nodes = [layer.node for layer in errors_by_layer(ready, self.dataset, self.choosing)[0]]
         modules = {node: line.module for node, line in read_source_lines(recipe.exported).items()}
@@ -134,7 +137,7 @@ class ToolWorkshop:
             program=folder / "model.pte",
             requirements=folder / "requirements.json",
             reference=folder / "reference.npz",
-            accelerator=recipe.npu,
+            accelerator=recipe.target.npu,
             result=folder / "check.json",
         )
 
@@ -151,13 +154,18 @@ class ToolWorkshop:
         lower(
             exported=recipe.exported,
             calibration=recipe.calibration,
-            family=recipe.npu.family,
+            family=recipe.target.family,
             options=recipe.options.having(**changes),
             lowered=lowered,
             pytorch_outputs=folder / "pytorch_outputs.npz",
             findings=folder / "findings.json",
             tosa=folder / "tosa",
         )
+        program, requirements = folder / "model.pte", folder / "requirements.json"
+        if not recipe.config:
+            instructions = instructions_of(recipe.target.name)
+            keep_lowered(lowered=lowered, instructions=instructions, program=program, requirements=requirements)
+            return
         compile_partitions(
             lowered=lowered,
             config=recipe.config,
@@ -169,10 +177,10 @@ class ToolWorkshop:
         assemble(
             lowered=lowered,
             streams=streams,
-            target=recipe.npu.name,
+            target=recipe.target.name,
             flags=recipe.vela_flags,
-            program=folder / "model.pte",
-            requirements=folder / "requirements.json",
+            program=program,
+            requirements=requirements,
         )
 
     def _measure(self, folder: Path, samples: Sequence[int]) -> Evaluation:

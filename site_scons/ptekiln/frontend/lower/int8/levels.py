@@ -111,7 +111,8 @@ class Builder:
 
     def reshaped(self, levels: Levels, shape: Sequence[int]) -> Levels:
         """The order stays, if the axes that are joined lie side by side in memory."""
-        old = levels.shape
+        if (old := levels.shape) == list(shape):
+            return levels
         stored = [axis for axis in levels.axes if old[axis] != 1]
         groups = _groups(old, shape)
         if any(_runs(stored, joined)[1:] for joined, _ in groups):
