@@ -23,6 +23,19 @@ kiln_kernel_function kiln_arange, kiln_arange_start, kiln_as_strided_copy, kiln_
 kiln_kernel_function kiln_embedding, kiln_gather, kiln_index, kiln_index_put, kiln_index_select, kiln_scatter,
     kiln_scatter_add;
 
+/* int8_element_operators.c */
+kiln_kernel_function kiln_quantized_activation, kiln_quantized_add, kiln_quantized_div, kiln_quantized_mul,
+    kiln_quantized_pad, kiln_quantized_softmax;
+
+/* int8_matrix_operators.c */
+kiln_kernel_function kiln_quantized_batch_matmul, kiln_quantized_linear;
+
+/* int8_window_operators.c */
+kiln_kernel_function kiln_quantized_avg_pool2d, kiln_quantized_avg_pool2d_nhwc, kiln_quantized_conv2d,
+    kiln_quantized_conv2d_nhwc, kiln_quantized_depthwise_conv2d, kiln_quantized_depthwise_conv2d_nhwc,
+    kiln_quantized_max_pool2d, kiln_quantized_max_pool2d_nhwc, kiln_quantized_transpose_conv2d,
+    kiln_quantized_transpose_conv2d_nhwc;
+
 /* lanes.c */
 kiln_kernel_function kiln_cumsum, kiln_log_softmax, kiln_softmax;
 

@@ -82,6 +82,8 @@ _FLOATS = Types(_FLOAT, _FLOAT, _FLOAT)
 _NUMBERS = Types(_NUMBER, _NUMBER, _NUMBER)
 _TO_NUMBER = Types(last=_NUMBER)  # an operand of any type is first cast to the result's
 _TO_FLOAT = Types(last=_FLOAT)
+_INT8_ENDS = Types(frozenset({"int8"}), last=frozenset({"int8"}))
+_SIGNED_LEVEL = frozenset({"int8", "int16"})
 _POOL = _FLOAT | _LEVEL  # which a float32 holds exactly
 _BOTH = "Tensor_out,Scalar_out"
 _SHIFT = "Tensor_out,Tensor_Scalar_out"
@@ -174,4 +176,22 @@ ALL_KERNELS = (
     ),
     *_kernels("quantized_decomposed::quantize_per_channel", Types(_FLOAT, last=_LEVEL), exact=False),
     *_kernels("quantized_decomposed::dequantize_per_channel", Types(_LEVEL | {"int32"}, last=_FLOAT), exact=False),
+    # The Cortex-M backend's. Its references for the average and for softmax are in float, and can be a step off.
+    *_kernels(
+        """cortex_m::quantized_conv2d cortex_m::quantized_conv2d_nhwc cortex_m::quantized_depthwise_conv2d
+        cortex_m::quantized_depthwise_conv2d_nhwc cortex_m::quantized_transpose_conv2d
+        cortex_m::quantized_transpose_conv2d_nhwc cortex_m::quantized_linear cortex_m::quantized_batch_matmul
+        cortex_m::quantized_max_pool2d cortex_m::quantized_max_pool2d_nhwc cortex_m::quantized_add
+        cortex_m::quantized_mul cortex_m::quantized_activation cortex_m::pad=quantized_pad""",
+        _INT8_ENDS,
+        exact=True,
+    ),
+    *_kernels(
+        "cortex_m::quantized_avg_pool2d cortex_m::quantized_avg_pool2d_nhwc cortex_m::softmax=quantized_softmax",
+        _INT8_ENDS,
+        exact=False,
+    ),
+    *_kernels("cortex_m::quantized_div", Types(_SIGNED_LEVEL, _SIGNED_LEVEL, _SIGNED_LEVEL), exact=True),
+    *_kernels("cortex_m::minimum cortex_m::maximum", _NUMBERS, exact=True),
+    *_kernels("cortex_m::transpose=permute_copy", _COPY, exact=True),
 )
