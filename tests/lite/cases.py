@@ -8,8 +8,9 @@ import math
 import torch
 
 from lite.draw import ALL, FLOAT, INDICES, INTEGERS, LEVELS, NUMBERS
+from lite.int8_cases import INT8_CASES
 
-CASES = {}
+CASES = dict(INT8_CASES)
 
 
 def case(operators, function=None):

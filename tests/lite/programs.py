@@ -3,7 +3,7 @@
 Exporting cannot choose an overload or a dim order, and takes a hundred times as long.
 """
 
-import executorch.backends.cortex_m.passes.replace_quant_nodes_pass
+import executorch.backends.cortex_m.passes.cortex_m_pass_manager
 import executorch.exir.passes.dim_order_ops_registry
 import executorch.kernels.quantized  # noqa: F401  (the three register their operators)
 import torch
@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ptekiln.base.units import align
 from ptekiln.firmware.kernels import KERNELS
+from ptekiln.program.int8.cortex_m import OPERATORS as INT8_OPERATORS
 
 _GAP = 32  # between tensors, which the sanitizer watches
 _VIEW = "executorch_prim::et_view.default"
@@ -33,9 +34,12 @@ def parameters(operator):
 def evaluate(operator, arguments, keywords):
     """PyTorch's results, from the functional form."""
     function = torch.ops.aten.view_copy if operator == _VIEW else _packet(operator)
-    if operator.startswith("cortex_m::"):
+    if operator.startswith("cortex_m::") and operator not in INT8_OPERATORS:
         function = getattr(torch.ops.quantized_decomposed, function.__name__)
-    return tree_leaves(function(*tree_map_only(torch.Tensor, torch.clone, arguments), **keywords))
+    results = tree_leaves(function(*tree_map_only(torch.Tensor, torch.clone, arguments), **keywords))
+    if operator in ("cortex_m::softmax.out", "cortex_m::pad.out"):  # whose references lose a program's dim order
+        return [torch.empty_like(function(arguments[0].to("meta"), *arguments[1:]), device="cpu").copy_(results[0])]
+    return results
 
 
 def stored_in(order, tensor):
@@ -47,7 +51,7 @@ def memory(tensor, order):
 
 
 class Program:
-    """`choose_order` gives the dim order of each tensor from its rank."""
+    """`choose_order` gives the dim order of each tensor from its rank. Those of the int8 operators keep their own."""
 
     def __init__(self, operator, choose_order):
         self.operator, self.choose_order = operator, choose_order
@@ -104,7 +108,8 @@ class Program:
         return len(self.values) - 1
 
     def _tensor(self, tensor, side):
-        order, place = self.choose_order(tensor.dim()), schema.AllocationDetails(1, self.arena_size, 0)
+        order = list(tensor.dim_order()) if self.operator in INT8_OPERATORS else self.choose_order(tensor.dim())
+        place = schema.AllocationDetails(1, self.arena_size, 0)
         self.arena_size += align(tensor.nbytes, 16) + _GAP
         dtype, static = scalar_type_enum(tensor.dtype), schema.TensorShapeDynamism.STATIC
         number = self._add(schema.Tensor(dtype, 0, list(tensor.shape), order, False, 0, 0, place, static))

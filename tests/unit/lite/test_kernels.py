@@ -11,6 +11,7 @@ from executorch.runtime import Runtime
 
 from lite.cases import CASES
 from lite.draw import Draw
+from lite.int8_cases import WITH_FLOAT_REFERENCE
 from lite.programs import Program, evaluate
 from ptekiln.base.errors import KilnError
 from ptekiln.firmware.kernels import KERNELS, select_kernels
@@ -22,8 +23,7 @@ NOT_IN_EXECUTORCH = {
     "aten::grid_sampler_3d.out",
     "aten::sort.values",
     "aten::sort.values_stable",
-    "cortex_m::dequantize_per_tensor.out",
-    "cortex_m::quantize_per_tensor.out",
+    *(operator for operator in KERNELS if operator.startswith("cortex_m::")),
 }
 
 
@@ -60,10 +60,10 @@ def run(lite, program, data):
     return list(program.read_outputs(lite.output(data, program.arena_size, 0, "run", "x", stdin=program.input_bytes())))
 
 
-def assert_agree(actual, expected, exact, context):
+def assert_agree(actual, expected, exact, context, steps=0):
     tolerance = 0 if exact or not expected.is_floating_point() else 2e-5
     torch.testing.assert_close(
-        actual, expected, rtol=tolerance, atol=tolerance, equal_nan=True, msg=lambda text: f"{text}\n{context}"
+        actual, expected, rtol=tolerance, atol=tolerance + steps, equal_nan=True, msg=lambda text: f"{text}\n{context}"
     )
 
 
@@ -76,9 +76,10 @@ def compare_with_pytorch(lite, operator, calls):
     data = program.serialize()
     assert select_kernels("the program", measure(data)) == [KERNELS[operator]]
     outputs = iter(run(lite, program, data))
+    steps = 1 if operator in WITH_FLOAT_REFERENCE else 0
     for *call, results in calls:
         for expected in results:
-            assert_agree(next(outputs), expected, KERNELS[operator].exact, (operator, call))
+            assert_agree(next(outputs), expected, KERNELS[operator].exact, (operator, call), steps)
 
 
 def damage(lite, operator, calls, rounds):
