@@ -12,7 +12,7 @@ import SCons.Script
 
 from ptekiln.base.console import console
 from ptekiln.base.errors import KilnError
-from ptekiln.cli.requests import ImageRequest, Request, image_request, model_requests
+from ptekiln.cli.requests import ImageRequest, Request, image_request, implied_benchmark, model_requests
 from ptekiln.cli.signatures import keep_signatures_in
 from ptekiln.cli.sweeps import configs_request, with_searches
 from ptekiln.cli.variables import Settings, read_variables
@@ -55,6 +55,7 @@ def command_line() -> Iterator[CommandLine]:
         if (worker := settings.get("worker")) and worker.written and worker.written.text.lower() == "stop":
             _stop_worker()
         is_watching = table.CommandOptions(settings).watch and is_building()
+        settings = implied_benchmark(settings) | settings
         if "run" not in settings:
             settings |= table.ProductOptions.of(run=bool(table.RunOptions(settings).benchmark or is_watching)).settings
         build_dir = table.WorkspaceOptions(settings).build_dir or folder / table.BUILD_DIR

@@ -55,7 +55,6 @@ class ImageRequest:
 def model_requests(given: Settings) -> list[Request]:
     settings = _implied(given) | given
     models, targets = _models(settings), _targets(settings)
-    settings = _implied_count(settings, targets) | settings
     if not models or not targets:
         raise KilnError("model and target must each name at least one")
     table.ElfOptions(settings).without(*table.ImageOptions.rows.values()).skip()
@@ -130,14 +129,14 @@ def _implied(settings: Settings) -> Settings:
     return implied
 
 
-def _implied_count(settings: Settings, targets: Sequence[Target]) -> Settings:
+def implied_benchmark(settings: Settings) -> Settings:
     """Nothing estimates the CPU's work, so its profile or its budget takes a timed run."""
     wanted = table.ProductOptions(settings)
-    is_profiled = wanted.profile or (wanted.run and table.SummaryOptions(settings).report)
-    is_counted = (is_profiled and any(target.is_core for target in targets)) or "max_instructions" in settings
-    if not is_counted or ("run" in settings and not wanted.run):
+    if "elf" in settings or ("run" in settings and not wanted.run):
         return {}
-    return table.RunOptions.of(benchmark=1).settings | table.ProductOptions.of(run=True).settings
+    is_profiled = wanted.profile or ("run" in settings and table.SummaryOptions(settings).report)
+    is_counted = "max_instructions" in settings or (is_profiled and any(one.is_core for one in _targets(settings)))
+    return table.RunOptions.of(benchmark=1).settings if is_counted else {}
 
 
 def _models(settings: Settings) -> list[tuple[table.ModelOptions, table.ProgramOptions]]:
