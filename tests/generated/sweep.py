@@ -1,8 +1,9 @@
 """Build generated models, and print a line of JSON for each build. In tests/: python -m generated.sweep 0-999
 
-A seed may name one setting, as in 17:ethos-u85-256:a16w8.
+A seed may name one setting, as in 17:ethos-u85-256:a16w8 or 0-99:cortex-m4:int8.
 """
 
+import functools
 import json
 import logging
 import os
@@ -14,24 +15,33 @@ from pathlib import Path
 
 import torch
 
+from direct_host import DirectHost
 from generated import flow
 from generated.models import model_source
 from ptekiln.base.errors import KilnError
 from ptekiln.frontend.upstream import shortcuts
-from ptekiln.hardware.targets import NPUS
+from ptekiln.hardware.targets import NPUS, TARGETS
 
 JOBS_PER_PROCESS = 40
+_FOLDER = tempfile.TemporaryDirectory()
 SETTINGS = [(target, quantize) for target in ("ethos-u55-128", "ethos-u85-256") for quantize in ("int8", "a16w8")]
+
+
+@functools.cache
+def host():
+    return DirectHost(Path(_FOLDER.name))
 
 
 def report(exported, target, quantize):
     try:
-        outcome = flow.build(exported, NPUS[target], quantize=quantize)
+        outcome = flow.build(exported, NPUS.get(target) or TARGETS[target], quantize=quantize)
+        has_run = target not in NPUS and flow.run_generated_code(exported, outcome, host())
     except KilnError as error:
         return {"error": str(error)}
     except Exception:
         return {"error": traceback.format_exc()}
     return {
+        "has_run": has_run,
         "moved": outcome.warnings,
         "unchecked": outcome.checked.unchecked,
         "off_float": outcome.checked.accuracy.error,

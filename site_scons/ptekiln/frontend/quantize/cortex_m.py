@@ -45,9 +45,10 @@ class CortexMQuantizer(Quantizer):  # type: ignore[misc]
                 model = decomposition()(model).graph_module
         for node in calls_named(model, "aten::_safe_softmax"):  # whose care for rows of -inf means nothing in int8
             node.target = torch.ops.aten.softmax.int
-        transformed: GraphModule = self._stock.transform_for_annotation(model)
-        origins.restore(transformed, feeders)
-        return transformed
+        for preparation in cortex_m.PREPARATIONS:
+            model = preparation().call(model).graph_module
+        origins.restore(model, feeders)
+        return model
 
     def annotate(self, model: GraphModule) -> GraphModule:
         for quantizer in (self._in_float, *self._stock.quantizers):
@@ -72,7 +73,8 @@ def _patterns(stock: dict[tuple[Any, ...], Any]) -> dict[tuple[Any, ...], Any]:
     alone = [(name,) for name in (*_CLAMPS, *_CLAMPING, *_CURVES, *in_place, *_OTHERS)]
     unchecked = (tuple(map(operator, names)) for names in (*alone, *itertools.product(_CLAMPING, _CLAMPS)))
     kept = {pattern: check for pattern, check in stock.items() if "hardsigmoid" not in str(pattern[1:])}
-    return kept | dict.fromkeys(unchecked)
+    transposed = (pattern for pattern in kept if pattern[0] is torch.ops.aten.conv_transpose2d.input)
+    return kept | dict.fromkeys([*unchecked, *transposed])
 
 
 def _is_convolution(node: Node) -> bool:

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-# The pass manager comes first, or the operators' module fails in a circular import.
-import executorch.backends.cortex_m.passes.cortex_m_pass_manager  # noqa: F401  # isort: skip
+# This comes first, or the operators' module fails in a circular import.
+from executorch.backends.cortex_m.passes.cortex_m_pass_manager import CortexMPassManager  # isort: skip
 from executorch.backends.arm._passes import (
     DecomposeGruPass,
     DecomposeLstmPass,
@@ -35,6 +35,10 @@ __all__ = ["CortexMQuantizer", "PatternQuantizer", "QuantArgs"]
 
 edge: Any = ops.edge
 CLONE_DIM_ORDER, SOFTMAX = edge.dim_order_ops._clone_dim_order.default, edge.aten._softmax.default
+# The one that is left out fails on a constant matrix, and a product finds its kernel without it.
+PREPARATIONS = [
+    one for one in CortexMPassManager.pass_list_transform_for_annotation if one.__name__ != "MatmulToBmmPass"
+]
 # For the operators that the backend would leave whole, and so in float.
 DECOMPOSITIONS = {
     "aten::gru": DecomposeGruPass,

@@ -48,7 +48,7 @@ def _convolution(layer: Layer) -> Levels:
 
     stride, dilation = setting("stride", 1), setting("dilation", 1)
     padding, more = setting("padding", 0), setting("output_padding", 0)
-    require(not is_transposed or (given["groups"] == 1 and dilation == [1, 1] and not any(more)))
+    require(not is_transposed or (given["groups"] == 1 and dilation == [1, 1]))
     scales = weights.by_channel(1 if is_transposed else 0)
     filters = weights.levels.reshape(as_picture(list(weights.levels.shape)))
     bias = layer.constants.bias(given["bias"], [source.grid.scale * scale for scale in scales])
@@ -107,14 +107,18 @@ def _elementwise(target: object) -> Callable[[Layer], Levels]:
     def emit(layer: Layer) -> Levels:
         build, shape = layer.build, layer.shape
         require(isinstance(layer.given["other"], Node) and layer.given.get("alpha", 1) == 1 and shape)
+        require(not layer.given.get("rounding_mode"))
         sides = [layer.levels_of(layer.given[name]) for name in ("self", "other")]
         sides = [build.reshaped(side, [1] * (len(shape) - len(side.axes)) + side.shape) for side in sides]
         grids = [side.grid for side in sides]
-        require(target == edge.aten.mul.Tensor or layer.grid.scale > _FINEST_SUM * max(grid.scale for grid in grids))
+        require(
+            target in (edge.aten.mul.Tensor, edge.aten.div.Tensor)
+            or layer.grid.scale > _FINEST_SUM * max(grid.scale for grid in grids)
+        )
         larger = max(sides, key=lambda side: math.prod(side.shape))
         stored = larger.as_stored(shape)
         nodes = [build.ordered(side, larger.axes).node for side in sides]
-        if channels := _repeated_run(stored, *map(shape_of, nodes)):
+        if target != edge.aten.div.Tensor and (channels := _repeated_run(stored, *map(shape_of, nodes))):
             # The backend knows one broadcast: of channels, over pictures. These are one pixel each.
             nodes = [build.view(node, [math.prod(shape_of(node)) // channels, channels, 1, 1]) for node in nodes]
         else:
@@ -197,6 +201,7 @@ CLAMPING: dict[str, Callable[[Layer], Levels]] = {
 }
 LAYERS = CLAMPING | {
     "aten::mul": _elementwise(edge.aten.mul.Tensor),
+    "aten::div": _elementwise(edge.aten.div.Tensor),
     "aten::mm": _matrix_product,
     "aten::bmm": _product,
     "aten::avg_pool2d": _average_pool,
