@@ -12,6 +12,8 @@ from ptekiln.firmware.stack import stack_size
 SOURCES = ROOT / "runner_src"
 GENERATED_FUNCTIONS = 48  # NAME_run, and the one below it
 INTERRUPT_FRAME = 108  # with the FPU's registers, and padding
+ASSEMBLY_FRAME = 148  # the largest that an int8 kernel's assembly pushes, of which GCC knows nothing
+HELIUM = ["-mcpu=cortex-m55", "-mfloat-abi=hard"]
 
 
 def c_library(function):
@@ -19,10 +21,16 @@ def c_library(function):
     return 576 if function in ("sinf", "cosf", "tanf") else 160 if function.endswith("f") else 64
 
 
-@pytest.mark.parametrize("level", ["-O0", *(pytest.param(level, marks=pytest.mark.slow) for level in ("-Os", "-O2"))])
-def test_no_kernel_takes_more_than_is_stated(level, tmp_path):
+OTHER_BUILDS = [("-Os", HELIUM), ("-O2", HELIUM), ("-O0", ["-mcpu=cortex-m4"]), ("-O0", ["-mcpu=cortex-m0plus"])]
+
+
+@pytest.mark.parametrize(
+    ("level", "core"), [("-O0", HELIUM), *(pytest.param(*build, marks=pytest.mark.slow) for build in OTHER_BUILDS)]
+)
+def test_no_kernel_takes_more_than_is_stated(level, core, tmp_path):
     sources = [*SOURCES.glob("runtime/*.c"), *SOURCES.glob("kernels/*.c"), SOURCES / "driver/ethosu_driver.c"]
-    graph = CallGraph(sources, ["-mcpu=cortex-m55", "-mfloat-abi=hard", level, f"-I{SOURCES}"], tmp_path)
+    graph = CallGraph(sources, [*core, level, f"-I{SOURCES}"], tmp_path)
+    graph.frames |= {name: ASSEMBLY_FRAME for name, size in graph.frames.items() if "/int8_" in name and not size}
     callbacks = [name for name in graph.uncalled() if "/kernels/" in name]  # static functions have their file's path
 
     def deepest(kernel):
@@ -36,3 +44,6 @@ def test_no_kernel_takes_more_than_is_stated(level, tmp_path):
     assert 800 < deepest("kiln_ethosu_delegate") <= stack_size([])
     excess = {kernel.function: deepest(kernel.function) - stack_size([kernel.function]) for kernel in KERNELS.values()}
     assert {function: over for function, over in excess.items() if over > 0} == {}
+    called_directly = [name for name in graph.frames if re.fullmatch(r"kiln_int\d+_\w+", name)]
+    depth = max(graph.depth(name, lambda caller: [], c_library) for name in called_directly)
+    assert 400 < GENERATED_FUNCTIONS + depth + INTERRUPT_FRAME <= stack_size([])
