@@ -120,6 +120,16 @@ KILN_ASSEMBLY(multiply, tile_job) {
 }
 /* clang-format on */
 
+/* A tile stores a whole group. */
+static void multiply_one_channel(tile_job job, int8_t *out) {
+    int8_t results[PIXELS * CHANNELS];
+    job.out = results, job.pixel_stride = CHANNELS;
+    multiply(&job);
+    for (int32_t pixel = 0; pixel < PIXELS; ++pixel) {
+        out[pixel] = results[pixel * CHANNELS];
+    }
+}
+
 void kiln_int8_conv_dsp(const kiln_int8_packed_conv *layer, int8_t *out, const int8_t *input, void *work) {
     const int32_t pixels = kiln_int8_pixel_count(&layer->window), channels = layer->output_channels;
     const int32_t depth = layer->depth, group_words = depth * CHANNELS / 4 + KILN_INT8_PARAMETER_WORDS(CHANNELS);
@@ -146,6 +156,10 @@ void kiln_int8_conv_dsp(const kiln_int8_packed_conv *layer, int8_t *out, const i
             widening.patches = patches + pixel * depth;
             widen(&widening);
             whole.out = out + (done + pixel) * channels;
+            if (channels == 1) {
+                multiply_one_channel(last, whole.out);
+                continue;
+            }
             multiply(&whole);
             if (channels % CHANNELS) {
                 last.out = whole.out + channels - CHANNELS;

@@ -1,4 +1,5 @@
 /* A packed convolution for Helium, in tiles of 2 pixels by 4 channels. */
+#include "kernels/int8_bytes.h"
 #include "kernels/int8_packing.h"
 #include "kernels/int8_patches.h"
 
@@ -130,9 +131,19 @@ static void multiply(const tile_job *job) {
 
 #endif
 
+/* A tile stores a whole group, so these go by way of the work memory. */
+static void multiply_few_channels(tile_job *job, int8_t *results, int32_t pixels) {
+    int8_t *const out = job->out;
+    const int32_t channels = job->pixel_stride;
+    job->out = results, job->pixel_stride = CHANNELS, job->groups = 1;
+    multiply(job);
+    job->pixel_stride = channels;
+    kiln_int8_copy_runs(out, results, channels, pixels, channels, CHANNELS);
+}
+
 void kiln_int8_conv_helium(const kiln_int8_packed_conv *layer, int8_t *out, const int8_t *input, void *work) {
     const int32_t pixels = kiln_int8_pixel_count(&layer->window), channels = layer->output_channels;
-    const int32_t depth = layer->depth;
+    const int32_t depth = layer->depth, patch_bytes = layer->input_is_patches ? 0 : layer->pixels_at_once * depth;
     tile_job job;
     job.zero_point = layer->levels.zero_point, job.min = layer->levels.min, job.max = layer->levels.max;
     job.one = 1;
@@ -146,6 +157,10 @@ void kiln_int8_conv_helium(const kiln_int8_packed_conv *layer, int8_t *out, cons
         job.patches_end = job.patches + count * depth;
         job.filters = layer->filters;
         job.out = out + done * channels;
+        if (channels < CHANNELS) {
+            multiply_few_channels(&job, (int8_t *)work + patch_bytes, count);
+            continue;
+        }
         job.groups = channels / CHANNELS;
         multiply(&job);
         if (channels % CHANNELS) {

@@ -42,9 +42,12 @@ static void convolve_pixels(const kiln_int8_packed_conv *layer, int8_t *out, con
         tile sums;
         multiply(&sums, patches, patches + depth, (const int8_t *)group);
         const int32_t *parameters = group + (uint32_t)depth * CHANNELS / sizeof *group;
-        int8_t *upper = out + kiln_min32(channel, channels - CHANNELS), *lower = upper + channels;
+        int8_t *upper = out + (channel ? kiln_min32(channel, channels - CHANNELS) : 0), *lower = upper + channels;
         upper[0] = kiln_int8_packed_level(sums.upper[0], parameters, CHANNELS, 0, &levels);
         lower[0] = kiln_int8_packed_level(sums.lower[0], parameters, CHANNELS, 0, &levels);
+        if (channels == 1) {
+            return;
+        }
         upper[1] = kiln_int8_packed_level(sums.upper[1], parameters, CHANNELS, 1, &levels);
         lower[1] = kiln_int8_packed_level(sums.lower[1], parameters, CHANNELS, 1, &levels);
         group = parameters + KILN_INT8_PARAMETER_WORDS(CHANNELS);

@@ -97,7 +97,7 @@ KILN_ASSEMBLY(convolve_row, row_job) {
 /* For `count` channels from `first` on, whose filters start at group number `group`. */
 static row_job job_for(const kiln_int8_packed_depthwise *layer, const kiln_int8_ring *ring, int32_t first,
                        int32_t count, int32_t group) {
-    const int32_t channels = layer->window.channels, step = layer->window.columns.stride * channels;
+    const int32_t channels = layer->output_channels, step = layer->window.columns.stride * channels;
     const int32_t pairs = (ring->taps + 1) / 2;
     const row_job job = {
         .pixels = layer->window.columns.output,
@@ -119,7 +119,7 @@ static row_job job_for(const kiln_int8_packed_depthwise *layer, const kiln_int8_
 void kiln_int8_depthwise_dsp(const kiln_int8_packed_depthwise *layer, int8_t *out, const int8_t *input, void *work) {
     const kiln_int8_window *window = &layer->window;
     const kiln_int8_ring ring = kiln_int8_ring_in(layer, work);
-    const int32_t channels = window->channels, groups = channels / CHANNELS;
+    const int32_t channels = layer->output_channels, groups = channels / CHANNELS;
     const int32_t lines = window->batches * window->rows.output, line_size = window->columns.output * channels;
     row_job whole = job_for(layer, &ring, 0, groups * CHANNELS, 0);
     row_job last = job_for(layer, &ring, channels - CHANNELS, CHANNELS, groups);

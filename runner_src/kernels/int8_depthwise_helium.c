@@ -145,7 +145,7 @@ static void convolve_row(const row_job *job) {
 void kiln_int8_depthwise_helium(const kiln_int8_packed_depthwise *layer, int8_t *out, const int8_t *input, void *work) {
     const kiln_int8_window *window = &layer->window;
     const kiln_int8_ring ring = kiln_int8_ring_in(layer, work);
-    const int32_t channels = window->channels * layer->pixels_at_once;
+    const int32_t channels = layer->output_channels * layer->pixels_at_once;
     row_job job = {
         .filters = layer->filters,
         .channels = channels,

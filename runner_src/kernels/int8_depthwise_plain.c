@@ -37,7 +37,7 @@ __attribute__((noinline)) static const int32_t *convolve_group(const kiln_int8_r
 void kiln_int8_depthwise_plain(const kiln_int8_packed_depthwise *layer, int8_t *out, const int8_t *input, void *work) {
     const kiln_int8_window *window = &layer->window;
     const kiln_int8_ring ring = kiln_int8_ring_in(layer, work);
-    const int32_t channels = window->channels;
+    const int32_t channels = layer->output_channels;
     for (int32_t line = 0; line < window->batches * window->rows.output; ++line) {
         kiln_int8_turn_ring(layer, &ring, input, line);
         for (int32_t x = 0; x < window->columns.output; ++x, out += channels) {

@@ -88,6 +88,7 @@ void kiln_int8_conv_helium(const kiln_int8_packed_conv *layer, int8_t *out, cons
 
 typedef struct {
     kiln_int8_window window;
+    int32_t output_channels;
     int32_t pixels_at_once; /* neighbours that count as one pixel with more channels, to fill a vector */
     int32_t input_zero_point;
     kiln_int8_levels levels;

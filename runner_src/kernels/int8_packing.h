@@ -9,8 +9,8 @@
  *     depthwise, plain, DSP  4         [taps / 2][channel / 2][tap % 2][channel % 2]
  *     depthwise, Helium      16        [tap][channel]
  *
- * If the groups do not come out even, the last one overlaps the one before it. Helium's depthwise kernel instead
- * masks the lanes that are left over.
+ * If the groups do not come out even, the last one overlaps the one before it. A convolution with too few channels
+ * for one group repeats them. Helium's depthwise kernel instead masks the lanes that are left over.
  *
  * The biases include the input's zero point. The build has made sure that no multiplier is negative, that every shift
  * is to the right by 1 to 22, and that twice a sum fits in 32 bits. Helium's filters hold the bias, and the shift as a

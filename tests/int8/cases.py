@@ -85,6 +85,8 @@ class Draw(random.Random):
         rows, columns = self.axis(padding, dilates), self.axis(padding, dilates)
         if self.chance(0.2):
             rows, columns = Axis(rows.input, rows.input), Axis(columns.input, columns.input)
+        elif self.chance(0.1):
+            columns = Axis(1, 1)
         options = {"Padding": padding, "StrideH": rows.stride, "StrideW": columns.stride}
         if dilates:
             options |= {"DilationHFactor": rows.dilation, "DilationWFactor": columns.dilation}
@@ -121,7 +123,9 @@ class Draw(random.Random):
 
     def broadcasting_shapes(self):
         shape = (*(self.randint(1, 4) for _ in range(3)), self.choice(CHANNELS))
-        narrower = self.choice([shape, shape, (1, 1, 1, shape[3]), tuple(self.choice([1, size]) for size in shape)])
+        narrower = self.choice(
+            [shape, shape, (1, 1, 1, shape[3]), (1, 1, 1, 1), tuple(self.choice([1, size]) for size in shape)]
+        )
         return tuple(self.sample([shape, narrower], 2))
 
     def case(self, layer, name, options_kind, options, operands, scale=1.0, zero_point=0):
@@ -235,7 +239,9 @@ def multiply(d):
 
 
 def extremum(d):
-    layer = layers.Extremum(d.broadcasting_shapes(), d.choice(["minimum", "maximum"]), d.choice(["int8", "int32"]))
+    layer = layers.Extremum(
+        d.broadcasting_shapes(), d.choice(["minimum", "maximum"]), d.choice(["int8", "int8", "int32"])
+    )
     operands = [d.input(shape, dtype=layer.dtype) for shape in layer.input_shapes]
     return d.case(layer, layer.kind.upper(), "MaximumMinimumOptions", {}, operands)
 
@@ -277,8 +283,8 @@ def look_up(d):
 
 
 # With each kind's share of the cases. tests/unit/lite/ holds the reference to PyTorch for those that TFLite lacks.
-IN_TFLITE = {convolution: 10, depthwise: 10, fully_connected: 3, pool: 3, add: 3, softmax: 2}
-IN_TFLITE |= dict.fromkeys((transposed_convolution, batch_matmul, multiply, extremum, transpose, pad), 1)
+IN_TFLITE = {convolution: 10, depthwise: 10, fully_connected: 3, pool: 3, add: 3, softmax: 2, extremum: 3}
+IN_TFLITE |= dict.fromkeys((transposed_convolution, batch_matmul, multiply, transpose, pad), 1)
 KINDS = IN_TFLITE | {widely_padded: 4} | dict.fromkeys((subtract, softmax_across, divide, look_up), 1)
 
 

@@ -38,7 +38,8 @@ def depthwise_in_vectors(channels: Channels) -> Constant:
 
 def _overlapping_groups(count: int, size: int) -> Array:
     """A row of channels for each group."""
-    return np.asarray(np.minimum(np.arange(0, count, size), count - size)[:, None] + np.arange(size))
+    starts = np.arange(0, count, size).clip(max=max(count - size, 0))
+    return np.asarray((starts[:, None] + np.arange(size)) % count)
 
 
 def _padded(rows: Array, multiple: int) -> Array:

@@ -24,7 +24,7 @@ class _Tile(NamedTuple):
 
 
 _TILES = {"plain": _Tile(2, 2, 4), "dsp": _Tile(4, 2, 4), "helium": _Tile(2, 4, packing.LANES)}
-_PATCH_BYTES = 3072  # of work memory. More would save few instructions
+_PATCH_BYTES = 2304  # of work memory. More would save few instructions
 _CACHED_BYTES = 8192  # of the input, which Helium's loop reads again for each group of channels
 _DEPTHWISE_GROUP = 4  # channels, other than for Helium
 
@@ -98,7 +98,7 @@ def _is_pointwise(window: layers.Window) -> bool:
 def _packed_convolution(layer: layers.Convolution, instructions: Instructions) -> Kernel | None:
     tile, window, count = _TILES[instructions], layer.window, len(layer.scales)
     pixels = math.prod(layer.output_shape[:3])
-    if pixels < tile.pixels or count < tile.channels:
+    if pixels < tile.pixels:
         return None
     if not (channels := narrowed(layer, layer.weights.reshape(count, -1))):
         return None
@@ -108,6 +108,9 @@ def _packed_convolution(layer: layers.Convolution, instructions: Instructions) -
     pixels_at_once = max(fitting // tile.pixels, 1) * tile.pixels
     patches = 0 if input_is_patches else pixels_at_once * depth
     panel = 2 * tile.pixels * depth if instructions == "dsp" else 0
+    results = pixels_at_once * tile.channels if instructions == "helium" and count < tile.channels else 0
+    if window.columns == layers.Axis(1, 1):  # one column lies as one row does, and a row is gathered at once
+        window = window._replace(rows=window.columns, columns=window.rows)
     columns = window.columns
     fields: dict[str, Field] = {
         "window": records.window(window),
@@ -121,13 +124,14 @@ def _packed_convolution(layer: layers.Convolution, instructions: Instructions) -
         "levels": layer.levels._asdict(),
         "filters": (packing.conv_in_vectors if instructions == "helium" else packing.conv_in_words)(channels),
     }
-    return Kernel(f"kiln_int8_conv_{instructions}", "kiln_int8_packed_conv", fields, panel + patches, takes_work=True)
+    work_size = panel + patches + results
+    return Kernel(f"kiln_int8_conv_{instructions}", "kiln_int8_packed_conv", fields, work_size, takes_work=True)
 
 
 def _packed_depthwise(layer: layers.Depthwise, instructions: Instructions) -> Kernel | None:
     window, count = layer.window, len(layer.scales)
     rows, columns = window.rows, window.columns
-    if count != window.channels or not (channels := narrowed(layer, layer.weights.reshape(-1, count).T)):
+    if not (channels := narrowed(layer, layer.weights.reshape(-1, count).T)):
         return None
     taps, pixels_at_once, overreach = channels.weights.shape[1], 1, 0
     if instructions == "helium":
@@ -143,13 +147,16 @@ def _packed_depthwise(layer: layers.Depthwise, instructions: Instructions) -> Ke
         return None
     fields: dict[str, Field] = {
         "window": records.window(window),
+        "output_channels": count,
         "pixels_at_once": pixels_at_once,
         "input_zero_point": layer.input_zero_point,
         "levels": layer.levels._asdict(),
         "filters": filters,
     }
     work_size = 4 * align(taps, 2) + rows.span * columns.reach * count + overreach
-    kernel = Kernel(f"kiln_int8_depthwise_{instructions}", "kiln_int8_packed_depthwise", fields, work_size, True)
+    kernel = Kernel(
+        f"kiln_int8_depthwise_{instructions}", "kiln_int8_packed_depthwise", fields, work_size, takes_work=True
+    )
     # A row of the input is in the ring before the output's row of that number is written.
     keeps_ahead = layer.output_shape == window.input_shape and rows.padding < rows.span
     return replace(kernel, in_place=(0,)) if keeps_ahead else kernel
