@@ -118,6 +118,35 @@ KILN_ASSEMBLY(multiply, tile_job) {
         :: FIELD(panel), FIELD(panel_end), FIELD(skip), FIELD(rounded_zero_point), [unrolled] "i"(UNROLLED),
            [parameter_bytes] "i"(4 * KILN_INT8_PARAMETER_WORDS(CHANNELS)), [job_size] "i"(sizeof(tile_job)));
 }
+
+/* For the pixel that every odd square leaves over, at half the cost of a tile. */
+static void convolve_pixel(const kiln_int8_packed_conv *layer, int8_t *out, const int8_t *patch) {
+    const int32_t channels = layer->output_channels, *filters = layer->filters;
+    const kiln_int8_levels levels = layer->levels;
+    const int8_t *const end = patch + layer->depth;
+    for (int32_t channel = 0; channel < channels; channel += CHANNELS) {
+        int32_t first = 0, second = 0, even, odd, weights, spare;
+        const int8_t *input = patch;
+        __asm(
+            "1: ldr %[odd], [%[input]], #4\n"
+            "ldr %[weights], [%[filters]], #4\n"
+            SPLIT("%[even]", "%[odd]") SPLIT("%[spare]", "%[weights]")
+            ADD("%[first]", "%[even]", "%[spare]") ADD("%[second]", "%[even]", "%[weights]")
+            "ldr %[weights], [%[filters]], #4\n"
+            SPLIT("%[spare]", "%[weights]")
+            ADD("%[first]", "%[odd]", "%[spare]") ADD("%[second]", "%[odd]", "%[weights]")
+            "cmp %[input], %[end]\n"
+            "bne 1b\n"
+            : [first] "+&r"(first), [second] "+&r"(second), [input] "+&r"(input), [filters] "+&r"(filters),
+              [even] "=&r"(even), [odd] "=&r"(odd), [weights] "=&r"(weights), [spare] "=&r"(spare)
+            : [end] "r"(end)
+            : "cc", "memory");
+        int8_t *pair = out + kiln_min32(channel, channels - CHANNELS);
+        pair[0] = kiln_int8_packed_level(first, filters, CHANNELS, 0, &levels);
+        pair[1] = kiln_int8_packed_level(second, filters, CHANNELS, 1, &levels);
+        filters += KILN_INT8_PARAMETER_WORDS(CHANNELS);
+    }
+}
 /* clang-format on */
 
 /* A tile stores a whole group. */
@@ -149,6 +178,10 @@ void kiln_int8_conv_dsp(const kiln_int8_packed_conv *layer, int8_t *out, const i
     last.groups = 1;
     last.filters += whole.groups * group_words;
     for (int32_t done = 0, count; done < pixels; done += count) {
+        if (pixels - done == 1 && channels > 1) {
+            convolve_pixel(layer, out + done * channels, kiln_int8_patches(layer, (int8_t *)panel_end, input, done, 1));
+            break;
+        }
         count = kiln_max32(kiln_min32(pixels - done, layer->pixels_at_once) & -PIXELS, PIXELS);
         done = kiln_min32(done, pixels - count); /* the last few pixels share a tile with those before them */
         const int8_t *patches = kiln_int8_patches(layer, (int8_t *)panel_end, input, done, count);
