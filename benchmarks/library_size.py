@@ -64,8 +64,12 @@ def linked(library: Path, headers: Path, folder: Path) -> Sizes:
     folders = [f"-I{path}" for path in (headers, driver, driver.parent)]
     linking = ["-nostartfiles", "-Wl,--entry=main,--gc-sections,-Map=app.map", "-lm", "-o", "app.elf"]
     subprocess.run([*_COMPILE.split(), *folders, *sources, *linking], cwd=folder, check=True)
+    return sizes_in(folder / "app.map")
+
+
+def sizes_in(link_map: Path) -> Sizes:
     sizes = Counter[str]()
-    for section, size in _FROM_THE_LIBRARY.findall((folder / "app.map").read_text().partition("Linker script and")[2]):
+    for section, size in _FROM_THE_LIBRARY.findall(link_map.read_text().partition("Linker script and")[2]):
         sizes[_kind(section)] += int(size, 16)
     return Sizes(*(sizes[kind] for kind in Sizes._fields))
 
