@@ -63,6 +63,14 @@ static bool read_images(kiln_call *call, images *to, kiln_int8_layout layout, co
     return kiln_check_sizes(call, &input, &out, KILN_AXIS(BATCH));
 }
 
+/* A kernel could otherwise overwrite scales after they were checked. */
+static bool lies_apart(const images *ends, const int32_t *by_channel) {
+    const kiln_int8_window *window = &ends->window;
+    const uintptr_t pixels = (uintptr_t)(window->batches * window->rows.output * window->columns.output);
+    const uintptr_t channels = (uintptr_t)ends->output_channels, out = (uintptr_t)ends->out;
+    return (uintptr_t)(by_channel + channels) <= out || out + pixels * channels <= (uintptr_t)by_channel;
+}
+
 /* The arguments from number `offsets` on are the same for all convolutions. */
 static bool read_filter(kiln_call *call, kiln_int8_filter *layer, images *ends, kiln_tensor *weights,
                         kiln_int8_layout layout, const window_schema *schema, uint32_t offsets) {
@@ -83,7 +91,9 @@ static bool read_filter(kiln_call *call, kiln_int8_filter *layer, images *ends, 
     scales->multipliers = kiln_int8_channel_argument(call, offsets + 2, channels);
     scales->shifts = kiln_int8_channel_argument(call, offsets + 3, channels);
     scales->levels = kiln_int8_levels_arguments(call, offsets + 1, offsets + 4, offsets + 5);
-    if (!kiln_check(call, scales->multipliers && scales->shifts, "a convolution has no scales")) {
+    if (!kiln_check(call, scales->multipliers && scales->shifts, "a convolution has no scales") ||
+        !kiln_check(call, lies_apart(ends, scales->multipliers) && lies_apart(ends, scales->shifts),
+                    "a convolution's output lies over its scales")) {
         return false;
     }
     for (int32_t channel = 0; channel < channels; ++channel) {

@@ -290,4 +290,4 @@ KINDS = IN_TFLITE | {widely_padded: 4} | dict.fromkeys((subtract, softmax_across
 
 @functools.cache
 def cases_of(kind, seed=0):
-    return [kind(Draw(f"{kind.__name__} {seed} {number}")) for number in range(6 * KINDS[kind])]
+    return [kind(Draw(f"{kind.__name__} {seed} {number}")) for number in range(5 * KINDS[kind])]

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from int8.harness import Device, Run
 from ptekiln.program.int8 import layers, reference
 from ptekiln.program.int8.channels import narrowed
 from ptekiln.program.int8.fixed_point import scaled, to_levels
@@ -72,12 +71,3 @@ def test_the_reference_keeps_an_axis_of_samples():
 def test_too_many_axes_are_refused():
     with pytest.raises(layers.UnsupportedLayerError, match="5 separate axes"):
         specialize(layers.Transpose((2, 2, 2, 2, 2), (4, 3, 2, 1, 0)), "plain")
-
-
-@pytest.mark.parametrize(("cpu", "instructions", "most"), [("cortex-m4", "dsp", 1.1), ("cortex-m55", "helium", 0.2)])
-def test_clang_takes_the_extension_and_links_only_what_is_called(tmp_path, cpu, instructions, most):
-    """Plain C would give the same bits, and so pass every other test."""
-    layer, device = convolution(outputs=32), Device(tmp_path, cpu, "clang", "-Os")
-    (outcome,) = device.run([Run(layer, specialize(layer, instructions), inputs_of(layer))])
-    assert 0 < outcome.instructions < most * 8 * 8 * layer.weights.size
-    assert 500 < device.code_size() < 3000

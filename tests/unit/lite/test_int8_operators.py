@@ -98,3 +98,11 @@ def test_both_refuse_a_bad_convolution(lite, position, value, in_lite, in_the_bu
     assert in_lite in outcome.stderr.decode()
     with pytest.raises(UnsupportedLayerError, match=in_the_build):
         read(operator, arguments, result)
+
+
+def test_lite_refuses_an_output_over_the_shifts(lite):
+    program = build("cortex_m::quantized_conv2d_nhwc.out", [(CONV, {}, [int8(1, 4, 4, 2)])])
+    *_, shifts, _, out = (program.values[number].val for number in [*program.inputs, *program.outputs])
+    out.allocation_info = shifts.allocation_info
+    outcome = lite.call(program.serialize(), program.arena_size, 0, "run", "x", stdin=program.input_bytes())
+    assert outcome.stderr.decode() == "a convolution's output lies over its scales"
