@@ -8,7 +8,7 @@ typedef struct kiln_model kiln_model;
 
 /* One way to lay a model's tensors out, with the code for it. */
 typedef struct {
-    int (*infer)(kiln_model *model); /* goes on from where it last waited; returns a status */
+    int (*infer)(kiln_model *model);    /* goes on from where it last waited; returns a status */
     void (*release)(kiln_npu_job *job); /* null if it uses no NPU, so that it links no driver */
     uint8_t *state;
     void *const *ends; /* the inputs, then the outputs */

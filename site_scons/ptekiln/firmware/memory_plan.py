@@ -23,7 +23,7 @@ _REMEDIES = {
     "scratch": "tune=sram, vela_flags=--optimise=Size, a smaller input, or fewer channels at the peak",
     "fast_scratch": "tune=sram, or a memory_mode with a smaller arena_cache_size",
     "model": "fewer or narrower layers",
-    "arena": "smaller inputs and outputs",
+    "arena": "smaller inputs and outputs, or fewer channels where the CPU computes",
     "inputs": "smaller inputs",
     "trace": "fewer etdump_values, or a smaller etdump_buffer",
 }

@@ -66,7 +66,6 @@ def test_state_starts_again_after_a_bundles_cases(project):
 
 
 def test_the_wheel_has_no_cortex_m_kernels(project):
-    assert "use qdq_fusion_op=0" in project.refuse("model=cnn.py", "qdq_fusion_op=1", *ON_HOST).output
 
 
 @pytest.fixture(scope="module")

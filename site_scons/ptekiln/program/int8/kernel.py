@@ -2,9 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
-
-Instructions = Literal["plain", "dsp", "helium"]
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from ptekiln.hardware.targets import Instructions
 from ptekiln.program.int8 import layers, records, weighted
-from ptekiln.program.int8.kernel import Constant, Field, Instructions, Kernel
+from ptekiln.program.int8.kernel import Constant, Field, Kernel
 
 
 def specialize(layer: layers.Layer, instructions: Instructions) -> Kernel:

@@ -7,9 +7,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from ptekiln.base.units import align
+from ptekiln.hardware.targets import Instructions
 from ptekiln.program.int8 import layers, packing, records
 from ptekiln.program.int8.channels import folded_biases, narrowed
-from ptekiln.program.int8.kernel import Field, Instructions, Kernel
+from ptekiln.program.int8.kernel import Field, Kernel
 from ptekiln.tensors.arrays import Array
 
 _Kind = TypeVar("_Kind", bound=layers.Filter)
