@@ -11,6 +11,7 @@ from ptekiln.base.errors import KilnError
 from ptekiln.base.files import read_text, short_path
 from ptekiln.firmware import executorch_kernels
 from ptekiln.firmware.kernels import KERNELS, select_kernels
+from ptekiln.firmware.operators import Kernel
 from ptekiln.program.requirements import Requirements
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\n]*", re.DOTALL)
@@ -41,7 +42,7 @@ def choose_kernels(
     ours = [*called, *(KERNELS[operator] for operator in extra if operator not in own)]
     used = sorted(own[operator] for operator in own.keys() & {*requirements.operators, *extra})
     entries = sorted({*used, *(Entry(kernel.name, kernel.overload, kernel.function) for kernel in ours)})
-    return KernelTable(entries, used, exact=left_to_lite == requirements and all(kernel.exact for kernel in called))
+    return KernelTable(entries, used, exact=left_to_lite == requirements and all(map(_is_exact, called)))
 
 
 def choose_executorch_kernels(model: str, requirements: Requirements, extra_operators: Sequence[str]) -> KernelTable:
@@ -50,10 +51,13 @@ def choose_executorch_kernels(model: str, requirements: Requirements, extra_oper
     extra = (operator for given in extra_operators for operator in _operators_named(given, known, "ExecuTorch"))
     wanted = {*requirements.operators, *extra}
     entries = sorted(Entry(ours[name].name, ours[name].overload, ours[name].function) for name in wanted & ours.keys())
-    is_exact = all(
-        "quantize_per_tensor" in name or (name in ours and ours[name].exact) for name in requirements.operators
-    )
+    is_exact = all("quantize_per_tensor" in name or name in ours for name in requirements.operators)
     return KernelTable(entries, [], is_exact, executorch_kernels.require_kernels(model, sorted(wanted - ours.keys())))
+
+
+def _is_exact(kernel: Kernel) -> bool:
+    """The host has an integer reference for the Cortex-M backend's operators, and does not run them in PyTorch."""
+    return kernel.exact or kernel.name.startswith("cortex_m::")
 
 
 def _read_definitions(sources: Sequence[Path]) -> dict[str, Entry]:

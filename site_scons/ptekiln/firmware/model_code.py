@@ -76,7 +76,7 @@ def generate_code(interface: InterfaceArguments, *, included: str | None) -> Mod
         "slot": slot,
         "kernels": table.kernels,
         "own_kernels": table.own,
-        "stack_size": stack_size(kernel.function for kernel in table.kernels),
+        "stack_size": stack_size(() if direct else (kernel.function for kernel in table.kernels)),
         "included": included,
         "rows": () if included else _rows(data),
     }

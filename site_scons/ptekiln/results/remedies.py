@@ -54,9 +54,8 @@ def _row(candidate: Rated, default: Rated) -> list[str]:
     share = evaluation.agreement if evaluation.accuracy is None else evaluation.accuracy
     notes = ["<- chosen" if candidate.chosen else candidate.problem or ""]
     if (moved := (candidate.cpu_operators or 0) - (default.cpu_operators or 0)) > 0:
-        notes.append(
-            f"({count(moved, 'more operator')} {'on the CPU' if default.cycles else 'in float'}, whose time is not counted)"
-        )
+        where = "on the CPU" if default.cycles else "in float"
+        notes.append(f"({count(moved, 'more operator')} {where}, whose time is not counted)")
     return [
         "" if share is None else f"{share:.1%}",
         "" if snr is None else decibels(snr),

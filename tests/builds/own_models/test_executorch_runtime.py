@@ -65,7 +65,8 @@ def test_state_starts_again_after_a_bundles_cases(project):
     assert "of 7 calls" in result.build["run"]["verdict"]
 
 
-def test_the_wheel_has_no_cortex_m_kernels(project):
+def test_it_has_our_cortex_m_kernels(project):
+    assert project.build("model=cnn.py", "qdq_fusion_op=1", *ON_HOST).build["run"]["passed"]
 
 
 @pytest.fixture(scope="module")
