@@ -65,8 +65,12 @@ def replace_delegates(data: bytes, payloads: Sequence[bytes], compile_specs: Map
         for spec in delegate.compile_specs:
             if spec.key in compile_specs:
                 spec.value = compile_specs[spec.key].encode()
+    return serialize(program, _segments(data))
+
+
+def serialize(program: Any, segments: bytes) -> bytes:
     flatbuffer, alignment = upstream.serialize_program(program, _CONSTANT_ALIGNMENT)
-    return _with_segments(flatbuffer, alignment, _segments(data))
+    return _with_segments(flatbuffer, alignment, segments)
 
 
 def _payload(reference: Any, program: Any, segments: bytes) -> bytes:

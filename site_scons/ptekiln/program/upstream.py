@@ -24,6 +24,12 @@ def serialize_program(program: Any, constant_alignment: int) -> tuple[bytes, int
     return flatbuffer.data, flatbuffer.max_alignment
 
 
+def program_schema() -> Any:
+    """The module of the dataclasses that those two read and write."""
+    with _serializer():
+        return importlib.import_module("executorch.exir.schema")
+
+
 def position_of(table: Any) -> int:
     """Of a flatbuffer's table, in its buffer."""
     return int(table._tab.Pos)
