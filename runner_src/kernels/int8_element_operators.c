@@ -1,4 +1,4 @@
-/* Lite's adapters for the `cortex_m::` operators that keep their operands' shape, and for the one that pads it. */
+/* Lite's adapters for the integer operators that keep their operands' shape, and for the one that pads it. */
 #include <float.h>
 
 #include "kernels/int8_arguments.h"
@@ -34,16 +34,31 @@ static kiln_int8_addend read_addend(kiln_call *call, uint32_t index) {
     return addend;
 }
 
-bool kiln_quantized_add(kiln_call *call) {
+static kiln_int8_sum read_sum(kiln_call *call, operands *at) {
     kiln_int8_sum layer;
-    operands at;
     layer.first = read_addend(call, 1);
     layer.second = read_addend(call, 5);
     layer.scale = kiln_int8_scale_arguments(call, 9);
     layer.levels = kiln_int8_levels_arguments(call, 8, 11, 12);
-    layer.broadcast = walk_operands(call, &at, 4);
+    layer.broadcast = walk_operands(call, at, 4);
+    return layer;
+}
+
+bool kiln_quantized_add(kiln_call *call) {
+    operands at;
+    const kiln_int8_sum layer = read_sum(call, &at);
     while (kiln_next(&at.rows)) {
         kiln_int8_add(&layer, at.out + at.rows.at[0], at.first + at.rows.at[1], at.second + at.rows.at[2]);
+    }
+    return kiln_ok(call);
+}
+
+bool kiln_quantized_squared_difference(kiln_call *call) {
+    operands at;
+    const kiln_int8_sum layer = read_sum(call, &at);
+    while (kiln_next(&at.rows)) {
+        kiln_int8_squared_difference(&layer, at.out + at.rows.at[0], at.first + at.rows.at[1],
+                                     at.second + at.rows.at[2]);
     }
     return kiln_ok(call);
 }

@@ -130,6 +130,7 @@ typedef struct {
 } kiln_int8_sum;
 
 void kiln_int8_add(const kiln_int8_sum *layer, int8_t *out, const int8_t *first, const int8_t *second);
+void kiln_int8_squared_difference(const kiln_int8_sum *layer, int8_t *out, const int8_t *first, const int8_t *second);
 
 typedef struct {
     kiln_int8_broadcast broadcast;
@@ -188,5 +189,61 @@ typedef struct {
 } kiln_int8_padding;
 
 void kiln_int8_pad(const kiln_int8_padding *layer, int8_t *out, const int8_t *input);
+
+typedef struct {
+    int32_t count;
+    float scale; /* positive */
+    int32_t zero_point;
+} kiln_int8_grid;
+
+void kiln_int8_quantize(const kiln_int8_grid *layer, int8_t *out, const float *input);
+void kiln_int16_quantize(const kiln_int8_grid *layer, int16_t *out, const float *input);
+
+/* Along the middle one of three axes. */
+typedef struct {
+    int32_t outer, length, inner;
+} kiln_int8_lanes;
+
+void kiln_int8_arg_max(const kiln_int8_lanes *layer, int32_t *out, const int8_t *input);
+
+#define KILN_INT8_POSITION_BITS 10            /* of fraction */
+#define KILN_INT8_LONGEST_RESAMPLED (1 << 20) /* so that a position fits in 32 bits */
+
+typedef struct {
+    int32_t input, output;
+    const int32_t *positions; /* in the input, for each output. One outside it counts as its edge */
+} kiln_int8_sampled_axis;
+
+typedef struct {
+    int32_t batches;
+    kiln_int8_sampled_axis rows, columns;
+    int32_t channels;
+} kiln_int8_sampling;
+
+void kiln_int8_resample(const kiln_int8_sampling *layer, int8_t *out, const int8_t *input);
+
+#define KILN_INT8_GATES 4 /* input, forget, cell and output */
+
+/* What one operand adds to an LSTM's gates. */
+typedef struct {
+    int32_t depth, zero_point;
+    const int8_t *weights;               /* a row for each gate and unit */
+    const int32_t *biases;               /* by gate and unit, or null */
+    const int32_t *multipliers, *shifts; /* by gate */
+} kiln_int8_gates;
+
+typedef struct {
+    int32_t batches, steps, units;
+    kiln_int8_gates input, recurrent;
+    const int16_t *sigmoid;       /* 65536 * (sigmoid(i / 24) - 1 / 2), for i up to 255 */
+    int32_t cell_bits;            /* of fraction, from 0 to 15 */
+    int32_t cell_limit;           /* a cell is clipped to this magnitude */
+    kiln_int8_scale hidden_scale; /* from 30 bits of fraction */
+} kiln_int8_recurrence;
+
+/* A cell is an int16, stored as two bytes with the low one first. For each batch, the output has the new cells, and
+ * then the hidden state after each step. */
+void kiln_int8_lstm(const kiln_int8_recurrence *layer, int8_t *out, const int8_t *sequences, const int8_t *hidden,
+                    const int8_t *cells);
 
 #endif

@@ -25,10 +25,14 @@ kiln_kernel_function kiln_embedding, kiln_gather, kiln_index, kiln_index_put, ki
 
 /* int8_element_operators.c */
 kiln_kernel_function kiln_quantized_activation, kiln_quantized_add, kiln_quantized_div, kiln_quantized_mul,
-    kiln_quantized_pad, kiln_quantized_softmax;
+    kiln_quantized_pad, kiln_quantized_softmax, kiln_quantized_squared_difference;
 
 /* int8_matrix_operators.c */
 kiln_kernel_function kiln_quantized_batch_matmul, kiln_quantized_linear;
+
+/* int8_own_operators.c */
+kiln_kernel_function kiln_quantized_arg_max, kiln_quantized_from_float, kiln_quantized_lstm, kiln_quantized_recode,
+    kiln_quantized_resample;
 
 /* int8_window_operators.c */
 kiln_kernel_function kiln_quantized_avg_pool2d, kiln_quantized_avg_pool2d_nhwc, kiln_quantized_conv2d,

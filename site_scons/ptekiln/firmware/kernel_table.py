@@ -46,7 +46,9 @@ def choose_kernels(
 
 
 def choose_executorch_kernels(model: str, requirements: Requirements, extra_operators: Sequence[str]) -> KernelTable:
-    ours = {operator: kernel for operator, kernel in KERNELS.items() if operator.startswith("cortex_m::")}
+    ours = {
+        operator: kernel for operator, kernel in KERNELS.items() if operator.startswith(("cortex_m::", "ptekiln::"))
+    }
     known = [*executorch_kernels.known_kernels(), *ours]
     extra = (operator for given in extra_operators for operator in _operators_named(given, known, "ExecuTorch"))
     wanted = {*requirements.operators, *extra}
@@ -57,7 +59,7 @@ def choose_executorch_kernels(model: str, requirements: Requirements, extra_oper
 
 def _is_exact(kernel: Kernel) -> bool:
     """The host has an integer reference for the Cortex-M backend's operators, and does not run them in PyTorch."""
-    return kernel.exact or kernel.name.startswith("cortex_m::")
+    return kernel.exact or kernel.name.startswith(("cortex_m::", "ptekiln::"))
 
 
 def _read_definitions(sources: Sequence[Path]) -> dict[str, Entry]:

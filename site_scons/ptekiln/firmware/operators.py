@@ -84,6 +84,7 @@ _TO_NUMBER = Types(last=_NUMBER)  # an operand of any type is first cast to the 
 _TO_FLOAT = Types(last=_FLOAT)
 _INT8_ENDS = Types(frozenset({"int8"}), last=frozenset({"int8"}))
 _SIGNED_LEVEL = frozenset({"int8", "int16"})
+_BYTE = frozenset({"int8", "uint8"})
 _POOL = _FLOAT | _LEVEL  # which a float32 holds exactly
 _BOTH = "Tensor_out,Scalar_out"
 _SHIFT = "Tensor_out,Tensor_Scalar_out"
@@ -194,4 +195,14 @@ ALL_KERNELS = (
     *_kernels("cortex_m::quantized_div", Types(_SIGNED_LEVEL, _SIGNED_LEVEL, _SIGNED_LEVEL), exact=True),
     *_kernels("cortex_m::minimum cortex_m::maximum", _NUMBERS, exact=True),
     *_kernels("cortex_m::transpose=permute_copy", _COPY, exact=True),
+    # Ours, for what a `.tflite` needs besides.
+    *_kernels("ptekiln::quantize=quantized_from_float", Types(_FLOAT, last=_SIGNED_LEVEL), exact=True),
+    *_kernels("ptekiln::recode=quantized_recode", Types(_BYTE, _BYTE, _BYTE), exact=True),
+    *_kernels("ptekiln::arg_max=quantized_arg_max", Types(frozenset({"int8"}), last=frozenset({"int32"})), exact=True),
+    *_kernels(
+        """ptekiln::squared_difference=quantized_squared_difference ptekiln::resample=quantized_resample
+        ptekiln::lstm=quantized_lstm""",
+        _INT8_ENDS,
+        exact=True,
+    ),
 )

@@ -1,4 +1,4 @@
-"""Run an imported program on the host, in NumPy: the integer reference for the CPU's calls, and a function for the NPU's."""
+"""Run an imported program in NumPy: the integer reference for the CPU's calls, and a function for the NPU's."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -21,10 +21,18 @@ def _slice(x: Array, axis: int, start: int, end: int, step: int) -> Array:
     return x[(*[slice(None)] * axis, slice(start, end, step))]
 
 
+def _dequantize(x: Array, scale: float, zero_point: int, *_: object) -> Array:
+    return (x.astype(np.float32) - zero_point) * np.float32(scale)
+
+
 _OTHERS: dict[str, Callable[..., Array]] = {
     "aten::view_copy.out": np.reshape,
     "aten::slice_copy.Tensor_out": _slice,
     "aten::constant_pad_nd.out": _pad,
+    "aten::permute_copy.out": np.transpose,
+    "aten::expand_copy.out": lambda x, shape, _: np.broadcast_to(x, shape),
+    "aten::cat.out": np.concatenate,
+    "quantized_decomposed::dequantize_per_tensor.out": _dequantize,
 }
 
 
@@ -62,19 +70,19 @@ class Host:
             layer, inputs, output = layer_of(call)
             given = [self[tensor].reshape(shape) for tensor, shape in zip(inputs, layer.input_shapes, strict=True)]
             self._store([output], [reference.run(layer, given)])
+        elif call.operator == "aten::copy_":
+            variable, source = call.arguments[:2]
+            assert isinstance(variable, Tensor)
+            self._store([variable], [self._argument(source)])
         else:
             *arguments, out, _ = call.arguments
             assert isinstance(out, Tensor)
             self._store([out], [_OTHERS[call.operator](*map(self._argument, arguments))])
 
     def _argument(self, value: Value) -> Any:
-        return (
-            self[value]
-            if isinstance(value, Tensor)
-            else [*map(self._argument, value)]
-            if isinstance(value, tuple)
-            else value
-        )
+        if isinstance(value, tuple):
+            return list(map(self._argument, value))
+        return self[value] if isinstance(value, Tensor) else value
 
     def _store(self, tensors: Sequence[Tensor], arrays: Sequence[Array]) -> None:
         for tensor, array in zip(tensors, arrays, strict=True):

@@ -1,10 +1,11 @@
 """A model's operators as a program, or a refusal that names each operator which has no kernel."""
 
+import struct
 from dataclasses import replace
 from typing import NamedTuple
 
 from ptekiln.base.errors import KilnError
-from ptekiln.base.units import count
+from ptekiln.base.units import MIB, count, format_size
 from ptekiln.program import graph
 from ptekiln.program.graph import Graph, KernelCall
 from ptekiln.program.int8.cortex_m import OPERATORS, layer_of
@@ -21,6 +22,7 @@ _CONVERT = (
 )
 _LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "UNIDIRECTIONAL_SEQUENCE_LSTM")
 _MOST_NAMED = 8
+_MOST_PLANNED = 3072 * MIB  # of all tensors together, so that any plan of them has offsets of 32 bits
 
 
 class Imported(NamedTuple):
@@ -46,9 +48,9 @@ def import_model(model: Model, name: str) -> Imported:
         build.bind(tensor, build.new(tensor.shape, tensor.dtype))
     for operator in _needed(model):
         try:
-            _translate(build, operator)
-        except (UnsupportedError, UnsupportedLayerError) as problem:
-            refusals.append(f"{operator.title} {problem}")
+            _translate(build, operator, model.outputs)
+        except (UnsupportedError, UnsupportedLayerError) as error:
+            refusals.append(f"{operator.title} {error}")
             for tensor in operator.outputs:  # so that its readers are judged on their own
                 build.bind(tensor, build.new(tensor.shape, tensor.dtype))
         origins += [operator] * (len(build.calls) - len(origins))
@@ -58,15 +60,18 @@ def import_model(model: Model, name: str) -> Imported:
         advice = "docs/tflite.md lists those that can; write these with others, or move them out of the model"
         problem = f"{name} has {count(len(refusals), 'operator')} that cannot run here"
         raise KilnError(problem, *refusals[:_MOST_NAMED], *more, advice)
+    if build.planned_size > _MOST_PLANNED:
+        problem = f"{name} has tensors of {format_size(build.planned_size)} in all"
+        raise KilnError(problem, f"they may have {format_size(_MOST_PLANNED)}")
     try:
         inputs, outputs = (tuple(_end(build, one) for one in side) for side in (model.inputs, model.outputs))
-    except UnsupportedError as problem:
-        raise KilnError(f"{name} is damaged: it {problem}", "copy or convert it again") from None
+    except UnsupportedError as error:
+        raise KilnError(f"{name} is damaged: it {error}", "copy or convert it again") from None
     program = Graph(inputs, outputs, tuple(build.calls), tuple(build.payloads), (), tuple(build.state))
     return Imported(program, origins, results)
 
 
-def _translate(build: Builder, operator: Operator) -> None:
+def _translate(build: Builder, operator: Operator, ends: tuple[Tensor, ...]) -> None:
     translation, first = call_npu if operator.kind == ETHOS_U else TRANSLATIONS.get(operator.kind), len(build.calls)
     require(translation, "has no kernel")
     assert translation
@@ -75,9 +80,12 @@ def _translate(build: Builder, operator: Operator) -> None:
         raise UnsupportedError(f"has a tensor of {odd.dtype}")
     require(all(tensor.elements for tensor in operator.outputs), "has an empty output")
     try:
-        for tensor, value in zip(operator.outputs, translation(build, operator), strict=True):
-            build.bind(tensor, value)
-    except (KeyError, IndexError, ValueError, TypeError, ArithmeticError):
+        values = translation(build, operator)
+        changes_nothing = len(build.calls) == first
+        for tensor, value in zip(operator.outputs, values, strict=True):
+            # An output needs a value of its own, since it has a place and a scale of its own.
+            build.bind(tensor, build.copied(value) if changes_nothing and tensor in ends else value)
+    except (LookupError, ValueError, TypeError, ArithmeticError, struct.error):
         raise UnsupportedError("has options or shapes that do not fit together") from None
     for call in build.calls[first:]:
         if isinstance(call, KernelCall) and call.operator in OPERATORS:
@@ -97,4 +105,5 @@ def _needed(model: Model) -> list[Operator]:
 def _end(build: Builder, tensor: Tensor) -> graph.Tensor:
     require(tensor.elements, f"has the empty {tensor.title} at an end")
     value = build.value(tensor)
+    require(value.constant is None, f"has the constant {tensor.title} as an output")
     return replace(value, spec=replace(value.spec, quantization=tensor.spec.quantization))

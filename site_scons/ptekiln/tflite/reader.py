@@ -57,17 +57,27 @@ def read(data: bytes, name: str) -> Model:
         raise KilnError(f"{name} is damaged{cause}", "copy or convert it again") from None
 
 
+def _vector(table: Any, field: str) -> Array:
+    """A view of the file's own bytes."""
+    is_given = table is not None and getattr(table, f"{field}Length")()
+    return np.asarray(getattr(table, f"{field}AsNumpy")() if is_given else np.zeros(0, np.uint8))
+
+
 class _Reader:
     def __init__(self, data: bytes, name: str) -> None:
         self._stored, self._name = StoredModel.GetRootAs(data), name
         self._graph = self._stored.Subgraphs(0)
+        self._numbers_left = len(data)  # tables can share a list, so a small file could stand for countless numbers
 
     def model(self) -> Model:
         offsets = dict(enumerate(self._plan().tolist()))
         tensors = [self._tensor(*item, offsets.get(item[0], -1)) for item in self._each(self._graph, "Tensors")]
 
         def named(table: Any, field: str) -> tuple[Any, ...]:
-            return tuple(None if index == -1 else tensors[index] for index in self._numbers(table, field).tolist())
+            indices = self._numbers(table, field).tolist()
+            if not all(-1 <= index < len(tensors) for index in indices):
+                raise _DamageError("it names a tensor that it lacks")
+            return tuple(None if index == -1 else tensors[index] for index in indices)
 
         operators = tuple(
             Operator(index, self._kind(one), named(one, "Inputs"), named(one, "Outputs"), self._options(one))
@@ -84,15 +94,17 @@ class _Reader:
             raise KilnError(problem, "if the model is not that large, the file is damaged")
         return enumerate(map(getattr(table, field), range(length)))
 
-    @staticmethod
-    def _numbers(table: Any, field: str) -> Array:
-        is_given = table is not None and getattr(table, f"{field}Length")()
-        return np.asarray(getattr(table, f"{field}AsNumpy")() if is_given else np.zeros(0, np.uint8))
+    def _numbers(self, table: Any, field: str) -> Array:
+        numbers = _vector(table, field)
+        self._numbers_left -= len(numbers)
+        if self._numbers_left < 0:
+            raise _DamageError("its lists are longer than the file")
+        return numbers
 
     def _bytes(self, buffer: int) -> Array:
         if not 0 <= buffer < self._stored.BuffersLength():
             raise _DamageError(f"it has no buffer {buffer}")
-        return self._numbers(self._stored.Buffers(buffer), "Data")
+        return _vector(self._stored.Buffers(buffer), "Data")
 
     def _plan(self) -> Array:
         found = [entry.Buffer() for _, entry in self._each(self._stored, "Metadata") if entry.Name() == _PLAN]
@@ -104,14 +116,15 @@ class _Reader:
         title = f"{self._name}: {name or f'tensor {index}'}"
         if -1 in shape or -1 in self._numbers(stored, "ShapeSignature")[1:]:  # an open batch has a size of 1
             raise KilnError(f"{title} has a dynamic shape", "convert the model with a fixed shape for each input")
-        if len(shape) > MOST_AXES or min(shape, default=0) < 0 or math.prod(shape) > LARGEST_TENSOR:
+        size = math.prod(shape) * (ELEMENT_TYPES[dtype].size if dtype in ELEMENT_TYPES else 1)
+        if len(shape) > MOST_AXES or min(shape, default=0) < 0 or size > LARGEST_TENSOR:
             limits = f"at most {MOST_AXES} axes and {format_size(LARGEST_TENSOR)}"
             raise KilnError(f"{title} has the shape {list(shape)}", f"a tensor may have {limits}")
         raw, data = self._bytes(stored.Buffer()), None
         if raw.size and dtype in ELEMENT_TYPES:
-            if raw.size != math.prod(shape) * ELEMENT_TYPES[dtype].size:
+            if raw.size != size:
                 raise _DamageError(f"{name} has {raw.size:,} bytes for the shape {list(shape)}")
-            data = np.frombuffer(raw.tobytes(), dtype).reshape(shape)
+            data = raw.view(dtype).reshape(shape)
         scales, zero_points = (self._numbers(stored.Quantization(), field) for field in ("Scale", "ZeroPoint"))
         is_plausible = len(scales) in (0, 1, *shape) and len(zero_points) in (0, 1, len(scales))
         if not (is_plausible and np.isfinite(scales).all() and (scales >= 0).all()):

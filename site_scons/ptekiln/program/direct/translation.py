@@ -18,7 +18,7 @@ from ptekiln.tensors.spec import TensorSpec
 
 _UNUSED_PORT = -1
 _NARROW = ("int8", "uint8", "int16")
-_NAMESPACES = ("aten", "cortex_m", "dim_order_ops", "executorch_prim", "quantized_decomposed")
+_NAMESPACES = ("aten", "cortex_m", "dim_order_ops", "executorch_prim", "ptekiln", "quantized_decomposed")
 
 
 def steps_of(graph: Graph, instructions: Instructions) -> Steps:

@@ -3,12 +3,15 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from ptekiln.program.graph import KernelCall, Tensor
-from ptekiln.program.int8 import layers
+from ptekiln.program.graph import KernelCall
+from ptekiln.program.int8 import layers, own_operators
 from ptekiln.program.int8.call_arguments import Arguments, bounded, checked_scale, require, stored_as
+from ptekiln.program.int8.layer_call import LayerCall, operands_of, stored_in
 from ptekiln.tensors.spec import CHANNELS_LAST
+
+__all__ = ["OPERATORS", "LayerCall", "layer_of"]
 
 _Order = Sequence[int]  # where an image's batch, rows, columns and channels are among a tensor's axes
 _Pair = tuple[int, ...]
@@ -17,27 +20,10 @@ _MOST_AVERAGED = 1 << 23
 _INT32_RANGE = (-(1 << 31), (1 << 31) - 1)
 
 
-class LayerCall(NamedTuple):
-    """Each tensor's memory is an array of the shape that the layer gives for it. An input may be a constant.
-
-    The call's other tensors are part of the layer, or are scratch that no kernel of ours uses.
-    """
-
-    layer: layers.Layer
-    inputs: tuple[Tensor, ...]
-    output: Tensor
-
-
 def layer_of(call: KernelCall) -> LayerCall:
     """Raises UnsupportedLayerError for an operator that is not in OPERATORS, or arguments that no kernel takes."""
-    require(call.operator in _READERS, "is not an integer operator of the Cortex-M backend")
+    require(call.operator in _READERS, "is not an integer operator of the Cortex-M backend, nor one of ours")
     return _READERS[call.operator](Arguments(call))
-
-
-def _stored_in(order: _Order | None, layer: layers.Layer, inputs: Sequence[Tensor], output: Tensor) -> LayerCall:
-    shape = stored_as(output, order)
-    require(shape == layer.output_shape, f"has an output of {list(shape)}, where {list(layer.output_shape)} follows")
-    return LayerCall(layer, tuple(inputs), output)
 
 
 def _window(
@@ -86,7 +72,7 @@ def _filter(kind: type[layers.Filter], order: _Order, arguments: Arguments) -> L
         layer = layers.Convolution(window, weights, *rest)
         fits = window.channels % weights.shape[3] == 0 and count % layer.groups == 0
     require(fits, f"has weights of {list(weights.shape)} for {window.channels} input channels")
-    return _stored_in(order, layer, [arguments.tensor(0)], arguments.tensor(-1))
+    return stored_in(order, layer, [arguments.tensor(0)], arguments.tensor(-1))
 
 
 def _pool(kind: Literal["average", "max"], order: _Order, arguments: Arguments) -> LayerCall:
@@ -100,7 +86,7 @@ def _pool(kind: Literal["average", "max"], order: _Order, arguments: Arguments) 
     window = _window(arguments, order, kernel, arguments.pair(2, 1, kernel), dilation, arguments.pair(3, 0, (0,)))
     _check_sliding(window, bool(ceil_mode))
     layer = layers.Pool(kind, window, levels.min, levels.max)
-    return _stored_in(order, layer, [arguments.tensor(0)], arguments.tensor(-1))
+    return stored_in(order, layer, [arguments.tensor(0)], arguments.tensor(-1))
 
 
 def _linear(arguments: Arguments) -> LayerCall:
@@ -129,35 +115,11 @@ def _batch_matmul(arguments: Arguments) -> LayerCall:
     zero_points = arguments.offset(1), arguments.offset(3)  # named zero points, but negated
     levels = layers.Levels(arguments.level(4))
     layer = layers.BatchMatmul(batches, rows, depth, right[1], zero_points, arguments.scale(5), levels)
-    return _stored_in(None, layer, inputs, arguments.tensor(-1))
-
-
-class _Operands(NamedTuple):
-    inputs: tuple[Tensor, Tensor]
-    output: Tensor
-    shapes: tuple[layers.Shape, layers.Shape]  # along the output's stored axes
-
-    def of(self, layer: layers.Layer) -> LayerCall:
-        return _stored_in(self.output.spec.dim_order, layer, self.inputs, self.output)
-
-
-def _operands(arguments: Arguments, second: int, dtypes: Sequence[str] = ("int8",)) -> _Operands:
-    output = arguments.tensor(-1, dtypes)
-    inputs = arguments.tensor(0, [output.spec.dtype]), arguments.tensor(second, [output.spec.dtype])
-
-    def shape(tensor: Tensor) -> layers.Shape:
-        missing = len(output.spec.shape) - len(tensor.spec.shape)
-        sizes = (1,) * missing + tensor.spec.shape
-        fits = missing >= 0 and all(size in (1, full) for size, full in zip(sizes, output.spec.shape, strict=True))
-        require(fits, f"cannot broadcast {tensor.spec} to {output.spec}")
-        stored_as(tensor, [axis - missing for axis in output.spec.dim_order if axis >= missing])
-        return tuple(sizes[axis] for axis in output.spec.dim_order)
-
-    return _Operands(inputs, output, (shape(inputs[0]), shape(inputs[1])))
+    return stored_in(None, layer, inputs, arguments.tensor(-1))
 
 
 def _add(arguments: Arguments) -> LayerCall:
-    operands, scales = _operands(arguments, 4), (arguments.scale(2), arguments.scale(6))
+    operands, scales = operands_of(arguments, 4), (arguments.scale(2), arguments.scale(6))
     require(all(scale.shift <= 0 for scale in scales), "scales an operand up")
     zero_points = arguments.level(1), arguments.level(5)
     return operands.of(
@@ -166,13 +128,13 @@ def _add(arguments: Arguments) -> LayerCall:
 
 
 def _multiply(arguments: Arguments) -> LayerCall:
-    operands, zero_points = _operands(arguments, 2), (arguments.level(1), arguments.level(3))
+    operands, zero_points = operands_of(arguments, 2), (arguments.level(1), arguments.level(3))
     levels = layers.Levels(arguments.level(4))
     return operands.of(layers.Multiply(operands.shapes, zero_points, arguments.scale(5), levels))
 
 
 def _divide(arguments: Arguments) -> LayerCall:
-    operands = _operands(arguments, 2, ("int8", "int16"))
+    operands = operands_of(arguments, 2, ("int8", "int16"))
     require(all(x.spec.shape == operands.output.spec.shape for x in operands.inputs), "does not broadcast")
     dtype = operands.output.spec.dtype
     first, second, output = (arguments.level(index, dtype) for index in (1, 3, 4))
@@ -180,7 +142,7 @@ def _divide(arguments: Arguments) -> LayerCall:
 
 
 def _extremum(kind: Literal["minimum", "maximum"], arguments: Arguments) -> LayerCall:
-    operands = _operands(arguments, 1, ("int8", "int32"))
+    operands = operands_of(arguments, 1, ("int8", "int32"))
     return operands.of(layers.Extremum(operands.shapes, kind, operands.output.spec.dtype))
 
 
@@ -188,7 +150,7 @@ def _activation(arguments: Arguments) -> LayerCall:
     source, table = arguments.tensor(0), arguments.constant(1, "int8", rank=1)
     require(len(table) == 256, "lacks one entry of its table for each level")
     layer = layers.LookUp(source.spec.stored_shape, table.tobytes())
-    return _stored_in(source.spec.dim_order, layer, [source], arguments.tensor(-1))
+    return stored_in(source.spec.dim_order, layer, [source], arguments.tensor(-1))
 
 
 def _softmax(arguments: Arguments) -> LayerCall:
@@ -200,7 +162,7 @@ def _softmax(arguments: Arguments) -> LayerCall:
     require(arguments[3] == -128, "needs an output zero point of -128")
     least_difference = bounded(arguments[6], _INT32_RANGE[0], 0)
     layer = layers.Softmax(source.spec.stored_shape, order.index(dim), arguments.scale(4), least_difference)
-    return _stored_in(order, layer, [source], arguments.tensor(-1))
+    return stored_in(order, layer, [source], arguments.tensor(-1))
 
 
 def _transpose(arguments: Arguments) -> LayerCall:
@@ -209,7 +171,7 @@ def _transpose(arguments: Arguments) -> LayerCall:
     dims = [dim % rank for dim in arguments.integers(1, -rank, rank - 1)]
     require(sorted(dims) == list(range(rank)) and len(output.spec.shape) == rank, "does not name each axis once")
     order = tuple(source.spec.dim_order.index(dims[axis]) for axis in output.spec.dim_order)
-    return _stored_in(output.spec.dim_order, layers.Transpose(source.spec.stored_shape, order), [source], output)
+    return stored_in(output.spec.dim_order, layers.Transpose(source.spec.stored_shape, order), [source], output)
 
 
 def _pad(arguments: Arguments) -> LayerCall:
@@ -223,7 +185,7 @@ def _pad(arguments: Arguments) -> LayerCall:
     is_channels_last = not missing and (shape[1] == 1 or shape[2:] == (1, 1) or dim_order == CHANNELS_LAST)
     order = CHANNELS_LAST if is_channels_last else None
     layer = layers.Pad(stored_as(source, order), before[missing:], after[missing:], arguments.level(3))
-    return _stored_in(order, layer, [source], arguments.tensor(-1))
+    return stored_in(order, layer, [source], arguments.tensor(-1))
 
 
 _ON_IMAGES: dict[str, Callable[[_Order, Arguments], LayerCall]] = {
@@ -248,5 +210,5 @@ _BY_NAME: dict[str, Callable[[Arguments], LayerCall]] = {
     "transpose": _transpose,
     "pad": _pad,
 }
-_READERS = {f"cortex_m::{name}.out": read for name, read in _BY_NAME.items()}
+_READERS = {f"cortex_m::{name}.out": read for name, read in _BY_NAME.items()} | own_operators.READERS
 OPERATORS = frozenset(_READERS)

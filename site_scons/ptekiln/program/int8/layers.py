@@ -12,6 +12,8 @@ from ptekiln.tensors.arrays import Array
 
 Shape = tuple[int, ...]
 LONGEST_SOFTMAX = 4095  # KILN_INT8_LONGEST_SOFTMAX
+POSITION_BITS = 10  # KILN_INT8_POSITION_BITS
+LONGEST_RESAMPLED = 1 << 20  # KILN_INT8_LONGEST_RESAMPLED
 
 
 class Scale(NamedTuple):
@@ -255,6 +257,95 @@ class Pad(Unary):
         return tuple(map(sum, zip(self.before, self.shape, self.after, strict=True)))
 
 
+@dataclass(frozen=True)
+class SquaredDifference(Broadcasting):
+    """Each operand is shifted left by 7 before it is scaled."""
+
+    zero_points: tuple[int, int]
+    input_scales: tuple[Scale, Scale]  # with shifts of at most 0
+    scale: Scale
+    levels: Levels
+
+
+@dataclass(frozen=True)
+class Quantize(Unary):
+    """From float32. It divides by the scale, and rounds ties away from zero. NaN gives the lowest level."""
+
+    scale: float
+    zero_point: int
+    dtype: str  # int8 or int16
+
+
+@dataclass(frozen=True)
+class Recode(Unary):
+    """Between int8 and uint8."""
+
+    table: bytes  # for the bytes that are -128 to 127 as int8
+    dtype: str  # of the output
+
+
+@dataclass(frozen=True)
+class ArgMax(Unary):
+    """The int32 index of the first greatest value along the middle one of three axes."""
+
+    @property
+    def output_shape(self) -> Shape:
+        return self.shape[0], self.shape[2]
+
+
+@dataclass(frozen=True, eq=False)
+class Resample(Unary):
+    """Bilinear, with ties away from zero. A position outside the image counts as its edge."""
+
+    rows: Array  # int32: for each of the output's, its position in the input, with POSITION_BITS of fraction
+    columns: Array
+
+    @property
+    def output_shape(self) -> Shape:
+        return self.shape[0], len(self.rows), len(self.columns), self.shape[3]
+
+
+@dataclass(frozen=True, eq=False)
+class Gates:
+    """What one operand adds to an LSTM's input, forget, cell and output gates, in int16 with 12 bits of fraction."""
+
+    weights: Array  # by gate, unit and element of the operand
+    zero_point: int  # of the operand
+    scales: tuple[Scale, ...]  # by gate
+
+
+@dataclass(frozen=True, eq=False)
+class Lstm:
+    """Its inputs are the sequences, the hidden state and the cells. It changes none of them.
+
+    A cell is an int16, stored as two bytes with the low one first. For each batch, the output has the new cells, and
+    then the hidden state after each step.
+    """
+
+    batches: int
+    steps: int
+    input: Gates
+    recurrent: Gates
+    biases: Array  # int32, by gate and unit
+    sigmoid: Array  # int16: 65536 * (sigmoid(i / 24) - 1 / 2), for i up to 255
+    cell_bits: int  # of fraction, from 0 to 15
+    cell_limit: int  # a cell is clipped to this magnitude
+    hidden_scale: Scale  # from 30 bits of fraction
+
+    @property
+    def units(self) -> int:
+        return int(self.input.weights.shape[1])
+
+    @property
+    def input_shapes(self) -> tuple[Shape, ...]:
+        sequences = self.batches, self.steps, self.input.weights.shape[2]
+        return sequences, (self.batches, self.units), (self.batches, 2 * self.units)
+
+    @property
+    def output_shape(self) -> Shape:
+        return self.batches, 2 + self.steps, self.units
+
+
 Layer = (
     Convolution
     | Depthwise
@@ -270,6 +361,12 @@ Layer = (
     | LookUp
     | Transpose
     | Pad
+    | SquaredDifference
+    | Quantize
+    | Recode
+    | ArgMax
+    | Resample
+    | Lstm
 )
 
 

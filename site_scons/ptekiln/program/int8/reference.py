@@ -1,16 +1,15 @@
 """What each layer computes, in NumPy. It gives TFLite Micro's bits, and knows nothing of the kernels' packing."""
 
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ptekiln.program.int8 import layers
 from ptekiln.program.int8.fixed_point import q31_product, rounding_shift, scaled, to_levels
+from ptekiln.program.int8.lstm_reference import run_lstm
+from ptekiln.program.int8.series import exp, reciprocal_of_one_plus
 from ptekiln.tensors.arrays import Array
-
-_INT32_MAX = (1 << 31) - 1
 
 
 def run(layer: layers.Layer, inputs: Sequence[Array]) -> Array:
@@ -60,6 +59,23 @@ def _compute(layer: layers.Layer, inputs: list[Array]) -> Array:
             return x.transpose(0, *(axis + 1 for axis in layer.order)).copy()
         case layers.Pad():
             return np.pad(x, [(0, 0), *zip(layer.before, layer.after, strict=True)], constant_values=layer.value)
+        case layers.SquaredDifference():
+            first, second = (
+                scaled((operand.astype(np.int64) - zero_point) << 7, *scale)
+                for operand, zero_point, scale in zip(inputs, layer.zero_points, layer.input_scales, strict=True)
+            )
+            return to_levels(scaled((first - second) ** 2, *layer.scale), layer.levels)
+        case layers.Quantize():
+            return _quantized(layer, x)
+        case layers.Recode():
+            return _by_level(np.frombuffer(layer.table, layer.dtype), x.astype(np.int8))
+        case layers.ArgMax():
+            return np.asarray(x.argmax(2), np.int32)
+        case layers.Resample():
+            blended = _blended(_blended(x.astype(np.int64), 2, layer.rows), 3, layer.columns)
+            return rounding_shift(blended, 2 * layers.POSITION_BITS).astype(np.int8)
+        case layers.Lstm():
+            return run_lstm(layer, *inputs)
 
 
 def _centered(levels: Array, zero_point: int) -> Array:
@@ -152,35 +168,24 @@ def _quotient(layer: layers.Divide, first: Array, second: Array) -> Array:
 
 def _softmax(layer: layers.Softmax, x: Array) -> Array:
     differences = -np.arange(256)
-    table = np.where(differences < layer.least_difference, 0, _exp(scaled(differences, *layer.scale)))
+    table = np.where(differences < layer.least_difference, 0, exp(scaled(differences, *layer.scale), 26))
     powers = table[x.max(layer.axis + 1, keepdims=True).astype(np.intp) - x]
     total = rounding_shift(powers, 12).sum(layer.axis + 1, keepdims=True)  # with 19 bits of fraction
     bits = np.frexp(total)[1].astype(np.int64)
-    reciprocal = _reciprocal_of_one_plus((total << (32 - bits)) - (1 << 31))
+    reciprocal = reciprocal_of_one_plus((total << (32 - bits)) - (1 << 31))
     return to_levels(rounding_shift(q31_product(reciprocal, powers), bits - 20 + 31 - 8), layers.Levels(-128))
 
 
-def _fixed(real: float, fraction_bits: int = 31) -> int:
-    return round(real * (1 << fraction_bits))
+def _quantized(layer: layers.Quantize, x: Array) -> Array:
+    with np.errstate(all="ignore"):
+        steps = (x / np.float32(layer.scale)).astype(np.float64)
+    levels, limits = np.trunc(steps + np.copysign(0.5, steps)) + layer.zero_point, np.iinfo(layer.dtype)
+    return np.asarray(np.fmin(np.fmax(levels, limits.min), limits.max), layer.dtype)
 
 
-def _exp(exponents: Array) -> Array:
-    """From 26 bits of fraction to 31: a series for the last quarter, and a factor for each bit of the rest."""
-    quarters, rest = np.divmod(exponents, 1 << 24)
-    x = (rest << 5) - _fixed(1 / 8)
-    x2 = q31_product(x, x)
-    x3, x4 = q31_product(x2, x), q31_product(x2, x2)
-    series = x + rounding_shift(q31_product(rounding_shift(x4, 2) + x3, _fixed(1 / 3)) + x2, 1)
-    powers = _fixed(math.exp(-1 / 8)) + q31_product(_fixed(math.exp(-1 / 8)), series)
-    for bit in range(7):
-        powers = np.where(~quarters >> bit & 1, q31_product(powers, _fixed(math.exp(-(2**bit) / 4))), powers)
-    return np.where(exponents < 0, powers, _INT32_MAX)
-
-
-def _reciprocal_of_one_plus(x: Array) -> Array:
-    """Three steps of Newton's method, with 29 bits of fraction."""
-    half = (x + (1 << 31)) >> 1
-    estimate = _fixed(48 / 17, 29) + q31_product(half, _fixed(-32 / 17, 29))
-    for _ in range(3):
-        estimate = estimate + 4 * q31_product(estimate, _fixed(1, 29) - q31_product(half, estimate))
-    return np.asarray(np.minimum(2 * estimate, _INT32_MAX))
+def _blended(x: Array, axis: int, positions: Array) -> Array:
+    """The result gains POSITION_BITS of fraction."""
+    one = 1 << layers.POSITION_BITS
+    lower, share = np.divmod(positions.clip(0, (x.shape[axis] - 1) * one), one)
+    below, above = (np.moveaxis(x, axis, -1)[..., index] for index in (lower, lower + (share > 0)))
+    return np.moveaxis(below * (one - share) + above * share, -1, axis)

@@ -7,6 +7,7 @@ import numpy as np
 from ptekiln.hardware.targets import Instructions
 from ptekiln.program.int8 import layers, records, weighted
 from ptekiln.program.int8.kernel import Constant, Field, Kernel
+from ptekiln.tensors.arrays import Array
 
 
 def specialize(layer: layers.Layer, instructions: Instructions) -> Kernel:
@@ -30,7 +31,9 @@ def specialize(layer: layers.Layer, instructions: Instructions) -> Kernel:
             fields = {"window": records.window(layer.window), "min": layer.min, "max": layer.max}
             return Kernel(f"kiln_int8_{layer.kind}_pool", "kiln_int8_pool", fields)
         case layers.Add():
-            return _add(layer)
+            return _of_scaled_operands("kiln_int8_add", layer)
+        case layers.SquaredDifference():
+            return _of_scaled_operands("kiln_int8_squared_difference", layer)
         case layers.Multiply():
             fields = _zero_points(layer) | {"requantization": records.requantization([layer.scale], layer.levels)}
             return _broadcasting("kiln_int8_multiply", "kiln_int8_product", layer, fields)
@@ -41,7 +44,7 @@ def specialize(layer: layers.Layer, instructions: Instructions) -> Kernel:
             return _divide(layer)
         case layers.Softmax():
             return _softmax(layer)
-        case layers.LookUp():
+        case layers.LookUp() | layers.Recode():
             fields = {"count": math.prod(layer.shape), "table": Constant("int8_t", layer.table)}
             return Kernel("kiln_int8_look_up", "kiln_int8_table", fields, in_place=(0,))
         case layers.Transpose():
@@ -50,6 +53,16 @@ def specialize(layer: layers.Layer, instructions: Instructions) -> Kernel:
             return Kernel("kiln_int8_transpose", "kiln_int8_permutation", {"sizes": sizes, "strides": steps})
         case layers.Pad():
             return _pad(layer)
+        case layers.Quantize():
+            fields = {"count": math.prod(layer.shape), "scale": layer.scale, "zero_point": layer.zero_point}
+            return Kernel(f"kiln_{layer.dtype}_quantize", "kiln_int8_grid", fields)
+        case layers.ArgMax():
+            fields = dict(zip(("outer", "length", "inner"), layer.shape, strict=True))
+            return Kernel("kiln_int8_arg_max", "kiln_int8_lanes", fields)
+        case layers.Resample():
+            return _resample(layer)
+        case layers.Lstm():
+            return _lstm(layer)
 
 
 def _batch_matmul(layer: layers.BatchMatmul) -> Kernel:
@@ -75,13 +88,13 @@ def _zero_points(layer: layers.Multiply | layers.Divide) -> dict[str, Field]:
     return {"first_zero_point": layer.zero_points[0], "second_zero_point": layer.zero_points[1]}
 
 
-def _add(layer: layers.Add) -> Kernel:
+def _of_scaled_operands(function: str, layer: layers.Add | layers.SquaredDifference) -> Kernel:
     fields: dict[str, Field] = {
         name: {"zero_point": zero_point, "scale": scale._asdict()}
         for name, zero_point, scale in zip(("first", "second"), layer.zero_points, layer.input_scales, strict=True)
     }
     fields |= {"scale": layer.scale._asdict(), "levels": layer.levels._asdict()}
-    return _broadcasting("kiln_int8_add", "kiln_int8_sum", layer, fields)
+    return _broadcasting(function, "kiln_int8_sum", layer, fields)
 
 
 def _divide(layer: layers.Divide) -> Kernel:
@@ -115,3 +128,32 @@ def _pad(layer: layers.Pad) -> Kernel:
         "value": layer.value,
     }
     return Kernel("kiln_int8_pad", "kiln_int8_padding", fields)
+
+
+def _resample(layer: layers.Resample) -> Kernel:
+    def axis(size: int, positions: Array) -> Field:
+        return {"input": size, "output": len(positions), "positions": records.words(positions)}
+
+    batches, rows, columns, channels = layer.shape
+    axes = {"rows": axis(rows, layer.rows), "columns": axis(columns, layer.columns)}
+    return Kernel("kiln_int8_resample", "kiln_int8_sampling", {"batches": batches, **axes, "channels": channels})
+
+
+def _lstm(layer: layers.Lstm) -> Kernel:
+    def gates(of: layers.Gates, biases: Array | None) -> Field:
+        multipliers, shifts = map(records.words, zip(*of.scales, strict=True))
+        scaling: dict[str, Field] = {"zero_point": of.zero_point, "multipliers": multipliers, "shifts": shifts}
+        return {"depth": of.weights.shape[2], **records.weights_and_biases(of.weights, biases), **scaling}
+
+    fields: dict[str, Field] = {
+        "batches": layer.batches,
+        "steps": layer.steps,
+        "units": layer.units,
+        "input": gates(layer.input, layer.biases),
+        "recurrent": gates(layer.recurrent, None),
+        "sigmoid": Constant("int16_t", layer.sigmoid.astype("<i2").tobytes()),
+        "cell_bits": layer.cell_bits,
+        "cell_limit": layer.cell_limit,
+        "hidden_scale": layer.hidden_scale._asdict(),
+    }
+    return Kernel("kiln_int8_lstm", "kiln_int8_recurrence", fields)
