@@ -26,6 +26,7 @@ from ptekiln.options.sources import Typed, Written
 from ptekiln.options.table import VARIABLES
 from ptekiln.profiling.etdump_log import read_blocks, read_log
 from ptekiln.profiling.pmu_trace import measured_cycles
+from ptekiln.program import assemble, pte_writer
 from ptekiln.results.budget import find_in_baseline
 from ptekiln.results.result import Figures
 from ptekiln.tensors.adjustments import Adjustments
@@ -38,7 +39,10 @@ from ptekiln.tensors.samples import read_calibration
 from ptekiln.tensors.spec import TensorSpec
 from ptekiln.tensors.table_samples import read_table_samples
 from ptekiln.tensors.tables import Table
+from ptekiln.tflite.importer import import_model, require_quantized
+from ptekiln.tflite.reader import read_file
 from ptekiln.tuning.configuration import read_configuration
+from small_tflite import small_tflite
 
 SPEC = TensorSpec("float32", (1, 4), (0, 1))
 SUMMARY = (ROOT / "tests/released/summary-1.json").read_bytes()
@@ -121,6 +125,11 @@ def _read_labels(path):
     return read_labels(path, SampleFiles(["a.png", "b.png", "c.png"], [0] * 3, [1] * 3, [], []))
 
 
+def import_tflite(path):
+    require_quantized(model := read_file(path), path.name)
+    return assemble.measure(pte_writer.write(import_model(model, path.name).graph, {}), "helium")
+
+
 def _word(path):
     """As a shell would hand it over."""
     return path.read_bytes().replace(b"\0", b"").decode(errors="surrogateescape").strip()
@@ -191,6 +200,7 @@ PARSERS = {
     "sound.wav": (_saved(_sound), lambda path: fitted_sound(open_sound(path, "s"), SPEC, "s", Adjustments())),
     "image.png": (_saved(lambda file: Image.new("RGBA", (4, 4)).save(file, "PNG")), open_image),
     "image.tif": (_saved(lambda file: Image.new("RGB", (4, 4)).save(file, "TIFF")), open_image),
+    "net.tflite": (small_tflite(), import_tflite),
     "board.log": (_log(), lambda path: read_blocks(read_log(path), path.name)),
     "pmu.json": (_trace(), _read_trace),
     "kernel.c": (b'/* a */ KILN_OPERATOR(f, "aten::erf.out") {} // b', lambda path: _read_definitions([path])),

@@ -41,33 +41,35 @@ class Writer:
         self.tensors, self.scales, self.operators, self.codes = [], [], [], []
         self.buffers = [self.table("Buffer")]  # the first is empty by convention
 
-    def tensor(self, shape, scale, zero_point, dtype="int8", buffer=0):
+    def tensor(self, shape, scale, zero_point, dtype="int8", buffer=0, axis=0, **fields):
         scales = np.atleast_1d(scale)
         quantization = self.table(
             "QuantizationParameters",
             Scale=self.numbers(scales, np.float32),
             ZeroPoint=self.numbers([zero_point] * len(scales), np.int64),
+            QuantizedDimension=axis,
         )
-        fields = {"Name": self.builder.CreateString(f"tensor{len(self.tensors)}"), "Shape": self.numbers(shape)}
+        fields |= {"Name": self.builder.CreateString(f"tensor{len(self.tensors)}"), "Shape": self.numbers(shape)}
         kind = getattr(TensorType, dtype.upper())
         self.tensors.append(self.table("Tensor", Type=kind, Buffer=buffer, Quantization=quantization, **fields))
         self.scales.append(scale)
         return len(self.tensors) - 1
 
-    def constant(self, values, scales):
+    def constant(self, values, scales, zero_point=0, axis=0):
         self.buffers.append(self.table("Buffer", Data=self.builder.CreateByteVector(values.tobytes())))
-        return self.tensor(values.shape, scales, 0, values.dtype.name, len(self.buffers) - 1)
+        return self.tensor(values.shape, scales, zero_point, values.dtype.name, len(self.buffers) - 1, axis)
 
     def operator(self, name, options_kind, options, inputs, output):
+        """`output` may be a list, and `options_kind` None."""
         code = getattr(BuiltinOperator, name)
-        self.codes.append(self.table("OperatorCode", DeprecatedBuiltinCode=code, BuiltinCode=code))
+        self.codes.append(self.table("OperatorCode", DeprecatedBuiltinCode=min(code, 127), BuiltinCode=code))
         operator = self.table(
             "Operator",
             OpcodeIndex=len(self.codes) - 1,
             Inputs=self.numbers(inputs),
-            Outputs=self.numbers([output]),
-            BuiltinOptionsType=getattr(BuiltinOptions, options_kind),
-            BuiltinOptions=self.table(options_kind, **options),
+            Outputs=self.numbers(np.atleast_1d(output)),
+            BuiltinOptionsType=getattr(BuiltinOptions, options_kind or "NONE"),
+            BuiltinOptions=self.table(options_kind, **options) if options_kind else 0,
         )
         self.operators.append(operator)
         return output

@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+import numpy as np
 from torch.utils._pytree import tree_leaves
 
 from project import ROOT
@@ -43,7 +44,7 @@ class Host:
         requirements = measure(program)
         select_kernels("the program", requirements)
         stdin = b"".join(
-            to_memory(x.numpy(), spec) for x, spec in zip(tree_leaves(inputs), requirements.inputs, strict=True)
+            to_memory(np.asarray(x), spec) for x, spec in zip(tree_leaves(inputs), requirements.inputs, strict=True)
         )
         data = self.output(program, requirements.arena_size, requirements.scratch_size, "run", steps, stdin=stdin)
         outputs = []

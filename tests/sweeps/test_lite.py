@@ -2,7 +2,7 @@
 
 import pytest
 
-from ptekiln.firmware.kernels import KERNELS
+from lite.cases import CASES
 from unit.lite import conftest
 from unit.lite import test_lite as usual
 from unit.lite.test_kernels import compare_with_pytorch, damage, draw_calls
@@ -35,7 +35,7 @@ def test_much_more_damage(lite, delegating_program, stateful_program):
 
 @pytest.mark.parametrize("part", range(4))
 def test_many_more_calls(lite, subtests, part):
-    for operator in list(KERNELS)[part::4]:
+    for operator in list(CASES)[part::4]:
         with subtests.test(operator):
             calls = draw_calls(operator, 100)
             compare_with_pytorch(lite, operator, calls)

@@ -16,6 +16,8 @@ from ptekiln.program.int8.specialize import specialize
 from ptekiln.tensors.spec import TensorSpec
 from unit.lite.test_kernels import build, draw_calls, run
 
+OF_THE_BACKEND = sorted(operator for operator in OPERATORS if operator.startswith("cortex_m::"))
+
 
 def as_value(argument):
     if not isinstance(argument, torch.Tensor):
@@ -36,7 +38,7 @@ def reference_bytes(operator, arguments, result):
     ).tobytes()
 
 
-@pytest.mark.parametrize("operator", sorted(OPERATORS))
+@pytest.mark.parametrize("operator", OF_THE_BACKEND)
 def test_lite_gives_the_references_bits(lite, operator):
     calls = draw_calls(operator, 16)
     program = build(operator, calls)
@@ -52,7 +54,7 @@ def damaged(choose, value):
     return choose([-1, 0, 129, -129, 1 << 28, -(1 << 31), 1 << 40])
 
 
-@pytest.mark.parametrize("operator", sorted(OPERATORS))
+@pytest.mark.parametrize("operator", OF_THE_BACKEND)
 def test_lite_agrees_on_whatever_damaged_call_the_build_takes(lite, operator):
     draw, taken = random.Random(operator), []
     calls = draw_calls(operator, 16) * 4

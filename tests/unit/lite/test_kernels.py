@@ -16,6 +16,7 @@ from lite.programs import Program, evaluate
 from ptekiln.base.errors import KilnError
 from ptekiln.firmware.kernels import KERNELS, select_kernels
 from ptekiln.program.assemble import measure
+from ptekiln.program.int8 import own_operators
 
 UNDEFINED_RESULT = {"aten::empty.out", "dim_order_ops::_empty_dim_order.out"}
 NOT_IN_EXECUTORCH = {
@@ -68,7 +69,8 @@ def assert_agree(actual, expected, exact, context, steps=0):
 
 
 def test_every_kernel_has_cases():
-    assert CASES.keys() == KERNELS.keys()
+    """PyTorch lacks our own operators, which tests/unit/tflite/ holds to TFLite Micro."""
+    assert CASES.keys() == KERNELS.keys() - own_operators.READERS.keys()
 
 
 def compare_with_pytorch(lite, operator, calls):
@@ -88,7 +90,7 @@ def damage(lite, operator, calls, rounds):
     assert 0 < int(refused) < rounds
 
 
-@pytest.mark.parametrize("operator", KERNELS)
+@pytest.mark.parametrize("operator", CASES)
 def test_a_kernel_agrees_with_pytorch(lite, operator):
     compare_with_pytorch(lite, operator, draw_calls(operator, 16))
 
@@ -106,7 +108,7 @@ def test_a_window_that_meets_no_element_has_the_lowest_value(lite, dtype):
     compare_with_pytorch(lite, operator, [(arguments, {}, [values, indices.zero_()])])
 
 
-@pytest.mark.parametrize("operator", KERNELS)
+@pytest.mark.parametrize("operator", CASES)
 def test_a_damaged_call_never_leaves_its_tensors(lite, operator):
     damage(lite, operator, draw_calls(operator, 16)[:2], rounds=100)
 
@@ -119,7 +121,7 @@ def run_in_executorch(program):
         return loaded.load_method("forward").execute(inputs)
 
 
-@pytest.mark.parametrize("operator", sorted(KERNELS.keys() - NOT_IN_EXECUTORCH - UNDEFINED_RESULT))
+@pytest.mark.parametrize("operator", sorted(CASES.keys() - NOT_IN_EXECUTORCH - UNDEFINED_RESULT))
 def test_a_kernel_agrees_with_executorch(lite, operator):
     """On tame calls. In the corners ExecuTorch aborts, or differs from PyTorch."""
     answers = [(call, run_in_executorch(build(operator, [call], row_major))) for call in draw_calls(operator, 4, True)]
