@@ -184,6 +184,8 @@ def fully_connected(draft, kind):
     outer, source, (channels, depth), keeps = draft.shape(1, 2), draft.grid(0.01), draft.shape(2, 2, 20), draft.flag()
     weights, bias, result = weights_and_bias(draft, [channels, depth], 0, source, depth)
     inputs = [draft.input([*outer, depth], source), weights, draft.choice([bias, ABSENT])]
+    if draft.random() < 0.25:
+        inputs[1:] = draft.input([channels, depth], draft.grid(0.008)), ABSENT
     shape = [*outer, channels] if keeps else [math.prod(outer), channels]
     draft.operator(kind, inputs, [shape], result, options_of(kind), KeepNumDims=keeps, **fused(draft))
 

@@ -101,8 +101,10 @@ def _transposed_convolution(build: Builder, operator: Operator) -> list[graph.Te
 
 def _fully_connected(build: Builder, operator: Operator) -> list[graph.Tensor]:
     """The linear operator has one scale, so several take a convolution."""
-    source, weights, result = in_int8(operand(operator, 0)), _weights(operator, 2), in_int8(operator.outputs[0])
     require(not operator.options.get("weights_format"), "has shuffled weights")
+    if operand(operator, 1).data is None:
+        return [_with_computed_weights(build, operator)]
+    source, weights, result = in_int8(operand(operator, 0)), _weights(operator, 2), in_int8(operator.outputs[0])
     (channels, depth), bias = weights.shape, _bias(build, optional(operator, 2), weights.shape[0])
     rows = source.elements // depth
     if len(weights.scales) > 1:
@@ -119,9 +121,19 @@ def _fully_connected(build: Builder, operator: Operator) -> list[graph.Tensor]:
     return [build.view(made, result.shape)]
 
 
+def _with_computed_weights(build: Builder, operator: Operator) -> graph.Tensor:
+    """The converter writes a product of two activations this way, as in attention."""
+    source, weights, bias = operand(operator, 0), operand(operator, 1), optional(operator, 2)
+    require(not (bias and fixed(bias).any()), "has both a bias and weights that are not constant")
+    channels, depth = weights.shape
+    left = build.view(build.value(source), [1, source.elements // depth, depth])
+    made = _products(build, operator, left, build.view(build.value(weights), [1, channels, depth]))
+    return build.view(build.clamped(made, limits_of(operator)), operator.outputs[0].shape)
+
+
 def _batch_matmul(build: Builder, operator: Operator) -> list[graph.Tensor]:
     """The operator takes its second operand transposed."""
-    first, second, result = map(in_int8, (operand(operator, 0), operand(operator, 1), operator.outputs[0]))
+    first, second = operand(operator, 0), operand(operator, 1)
 
     def by_rows(tensor: Tensor, transposes: bool) -> graph.Tensor:
         *outer, rows, columns = range(len(tensor.shape))
@@ -141,10 +153,16 @@ def _batch_matmul(build: Builder, operator: Operator) -> list[graph.Tensor]:
         left, right = build.view(left, [1, first.elements // depth, depth]), build.view(right, [1, columns, depth])
     else:
         left, right = stacked(left), stacked(right)
+    return [build.view(_products(build, operator, left, right), [*batches, rows, columns])]
+
+
+def _products(build: Builder, operator: Operator, left: graph.Tensor, right: graph.Tensor) -> graph.Tensor:
+    """Of two stacks of matrices, along the last axis of each."""
+    first, second, result = map(in_int8, (operand(operator, 0), operand(operator, 1), operator.outputs[0]))
     operands = left, -first.zero_point, right, -second.zero_point
     scaling = result.zero_point, *as_scale(single(first.scale * second.scale) / result.scale), build.scratch()
-    made = build.call("cortex_m::quantized_batch_matmul.out", [*left.spec.shape[:2], columns], *operands, *scaling)
-    return [build.view(made, [*batches, rows, columns])]
+    shape = *left.spec.shape[:2], right.spec.shape[1]
+    return build.call("cortex_m::quantized_batch_matmul.out", shape, *operands, *scaling)
 
 
 def _pool(build: Builder, operator: Operator) -> list[graph.Tensor]:
