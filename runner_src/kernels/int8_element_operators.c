@@ -34,19 +34,18 @@ static kiln_int8_addend read_addend(kiln_call *call, uint32_t index) {
     return addend;
 }
 
-static kiln_int8_sum read_sum(kiln_call *call, operands *at) {
-    kiln_int8_sum layer;
-    layer.first = read_addend(call, 1);
-    layer.second = read_addend(call, 5);
-    layer.scale = kiln_int8_scale_arguments(call, 9);
-    layer.levels = kiln_int8_levels_arguments(call, 8, 11, 12);
-    layer.broadcast = walk_operands(call, at, 4);
-    return layer;
+static void read_sum(kiln_call *call, kiln_int8_sum *layer, operands *at) {
+    layer->first = read_addend(call, 1);
+    layer->second = read_addend(call, 5);
+    layer->scale = kiln_int8_scale_arguments(call, 9);
+    layer->levels = kiln_int8_levels_arguments(call, 8, 11, 12);
+    layer->broadcast = walk_operands(call, at, 4);
 }
 
 bool kiln_quantized_add(kiln_call *call) {
+    kiln_int8_sum layer;
     operands at;
-    const kiln_int8_sum layer = read_sum(call, &at);
+    read_sum(call, &layer, &at);
     while (kiln_next(&at.rows)) {
         kiln_int8_add(&layer, at.out + at.rows.at[0], at.first + at.rows.at[1], at.second + at.rows.at[2]);
     }
@@ -54,8 +53,9 @@ bool kiln_quantized_add(kiln_call *call) {
 }
 
 bool kiln_quantized_squared_difference(kiln_call *call) {
+    kiln_int8_sum layer;
     operands at;
-    const kiln_int8_sum layer = read_sum(call, &at);
+    read_sum(call, &layer, &at);
     while (kiln_next(&at.rows)) {
         kiln_int8_squared_difference(&layer, at.out + at.rows.at[0], at.first + at.rows.at[1],
                                      at.second + at.rows.at[2]);

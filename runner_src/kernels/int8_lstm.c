@@ -1,6 +1,4 @@
 /* An LSTM with int16 cells. A gate has 12 bits of fraction before its activation, and 15 after it. */
-#include <string.h>
-
 #include "kernels/int8_arithmetic.h"
 #include "kernels/int8_sums.h"
 
@@ -89,9 +87,11 @@ void kiln_int8_lstm(const kiln_int8_recurrence *layer, int8_t *out, const int8_t
                     const int8_t *cells) {
     const int32_t units = layer->units;
     for (int32_t batch = 0; batch < layer->batches; ++batch) {
-        int8_t *const new_cells = memmove(out, cells + batch * 2 * units, 2 * (size_t)units);
+        int8_t *const new_cells = out;
+        while (out != new_cells + 2 * units) {
+            *out++ = *cells++;
+        }
         const int8_t *previous = hidden + batch * units;
-        out += 2 * units;
         for (int32_t step = 0; step < layer->steps; ++step, sequences += layer->input.depth, out += units) {
             advance(layer, out, new_cells, sequences, previous);
             previous = out;

@@ -282,10 +282,50 @@ def look_up(d):
     return Case(layers.LookUp(shape, d.values(256).tobytes()), [d.values(shape)])
 
 
+def squared_difference(d):
+    layer = add(d).layer
+    parts = layer.input_shapes, layer.zero_points, layer.input_scales, scale_of(2**-22), layer.levels
+    return Case(layers.SquaredDifference(*parts), d.inputs)
+
+
+def quantize(d):
+    """On ties, and beyond every level."""
+    scale, dtype = d.choice([1 / 16, single(d.uniform(0.01, 0.1))]), d.choice(["int8", "int16"])
+    values = np.append(d.values(40, dtype) / 2 * scale, [np.nan, np.inf, -3e38]).astype(np.float32)
+    return Case(layers.Quantize(values.shape, scale, d.zero_point(), dtype), [values])
+
+
+def arg_max(d):
+    shape = d.broadcasting_shapes()[0][1:]
+    return Case(layers.ArgMax(shape), [d.values(shape) | 63])
+
+
+def resample(d):
+    """Also outside the image."""
+    shape = d.broadcasting_shapes()[0]
+    rows, columns = (d.arrays.integers(-600, 1024 * size, d.randint(1, 6), np.int32) for size in shape[1:3])
+    return Case(layers.Resample(shape, rows, columns), [d.values(shape)])
+
+
+def lstm(d):
+    units = d.choice(CHANNELS[:-1])
+
+    def gates(depth):
+        scales = tuple(scale_of(2 ** d.uniform(-3, 1)) for _ in range(4))
+        return layers.Gates(d.values((4, units, depth)), d.zero_point(), scales)
+
+    weighted = gates(d.choice(CHANNELS)), gates(units), d.values((4, units), "int16").astype(np.int32)
+    sigmoid, cells = np.sort(d.values(256, "int16") & 0x7FFF), (d.randint(0, 15), d.choice([900, 1 << 15]))
+    layer = layers.Lstm(d.randint(1, 2), d.randint(1, 3), *weighted, sigmoid, *cells, scale_of(2**-23))
+    return Case(layer, list(map(d.values, layer.input_shapes)))
+
+
 # With each kind's share of the cases. tests/unit/lite/ holds the reference to PyTorch for those that TFLite lacks.
 IN_TFLITE = {convolution: 10, depthwise: 10, fully_connected: 3, pool: 3, add: 3, softmax: 2, extremum: 3}
 IN_TFLITE |= dict.fromkeys((transposed_convolution, batch_matmul, multiply, transpose, pad), 1)
 KINDS = IN_TFLITE | {widely_padded: 4} | dict.fromkeys((subtract, softmax_across, divide, look_up), 1)
+# tests/unit/tflite/ holds the reference to TFLite Micro for these.
+KINDS |= dict.fromkeys((squared_difference, arg_max, resample, lstm), 1) | {quantize: 2}
 
 
 @functools.cache

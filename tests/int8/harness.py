@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptekiln.program.int8.kernel import Kernel, initializer
-from ptekiln.program.int8.layers import Layer
+from ptekiln.program.int8.layers import ArgMax, Layer
 
 HERE = Path(__file__).resolve().parent
 SOURCES = HERE.parent.parent / "runner_src"
@@ -52,8 +52,12 @@ class Run:
     in_place: int = -1
 
     @property
+    def output_dtype(self):
+        return np.dtype("int32" if isinstance(self.layer, ArgMax) else getattr(self.layer, "dtype", "int8"))
+
+    @property
     def output_size(self):
-        return math.prod(self.layer.output_shape) * self.inputs[0].itemsize
+        return math.prod(self.layer.output_shape) * self.output_dtype.itemsize
 
 
 class Outcome(NamedTuple):
@@ -129,9 +133,9 @@ def _source(runs, define):
     for number, run in enumerate(runs):
         kernel = run.kernel
         record = initializer(kernel, lambda constant: array(constant.c_type, constant.data))
-        inputs = ", ".join(array("int8_t", x.tobytes()) for x in run.inputs)
-        sizes = ", ".join(str(x.nbytes) for x in run.inputs)
-        arguments = ["out", *("first", "second")[: len(run.inputs)], *(["work"] if kernel.takes_work else [])]
+        given = [array("int8_t", x.tobytes()) for x in run.inputs]  # the runner guards two, and a third is a constant
+        inputs, sizes = ", ".join(given[:2]), ", ".join(str(x.nbytes) for x in run.inputs[:2])
+        arguments = ["out", *("first", "second")[: len(given)], *given[2:], *(["work"] if kernel.takes_work else [])]
         lines.append(
             f"static const {kernel.record_type} record{number} = {record};\n"
             f"static void call{number}(void *out, const void *first, const void *second, void *work) {{\n"
@@ -148,7 +152,7 @@ def _outcomes(runs, data):
     for run in runs:
         if not data:
             break
-        output = np.frombuffer(data[4 : 4 + run.output_size], run.inputs[0].dtype).reshape(run.layer.output_shape)
+        output = np.frombuffer(data[4 : 4 + run.output_size], run.output_dtype).reshape(run.layer.output_shape)
         outcomes.append(Outcome(output, int.from_bytes(data[:4], "little")))
         data = data[4 + run.output_size :]
     return outcomes
