@@ -12,6 +12,7 @@ from ptekiln.graph.paths import path_of, shipped, source_file, workspace_for
 from ptekiln.graph.pytorch_model import PyTorchModel
 from ptekiln.graph.records import Model, ModelForm
 from ptekiln.graph.tensors import require_small
+from ptekiln.graph.tflite_model import TfliteModel
 from ptekiln.options import model_forms
 from ptekiln.options.conditions import Condition
 from ptekiln.options.table import ModelOptions
@@ -20,6 +21,7 @@ _PYTORCH = PyTorchModel()
 _FORMS: dict[str, ModelForm] = {
     **dict.fromkeys(model_forms.PYTORCH, _PYTORCH),
     **dict.fromkeys(model_forms.COMPILED, CompiledModel()),
+    **dict.fromkeys(model_forms.TFLITE, TfliteModel()),
 }
 
 

@@ -32,7 +32,7 @@ _SAVED = rb'\W*"format": *\d+,\s*"description": *"From tune='
 
 def declare_search(env: Any, programs: object, options: SearchOptions) -> Search:
     options.use()
-    given = _tunable(programs, options.tune)
+    given = _tunable(programs, options)
     first, model = given[0], given[0].model
     if not (found := board_for_program(options.board, first.options)):
         problem = "tune needs a board, whose memory bounds the search, and the host has none"
@@ -102,13 +102,16 @@ def _save(
     return file, saved
 
 
-def _tunable(programs: object, goal: str) -> list[Program]:
+def _tunable(programs: object, options: SearchOptions) -> list[Program]:
     """From the smallest NPU to the largest."""
     listed = programs if isinstance(programs, list | tuple) and programs else [programs]
     found = [require_record("Tune", program, Program, "Pte") for program in listed]
-    sizes = {}
+    sizes, goal = {}, options.tune
+    changes = [f"vary={name}" for name in options.vary if name != "memory_mode"]
+    if goal == ACCURACY:
+        changes.append(f"tune={ACCURACY}")
     for program in found:
-        program.model.form.require_source(program.model.name, ["tune"])
+        program.model.form.require_source(program.model, changes or ["tune"])
         target, npu = program.compiled_for, program.compiled_for.npu
         if not (npu or (target.is_core and goal == ACCURACY)):
             problem = f"tune searches Vela's settings, and {program.target} has none"

@@ -42,6 +42,9 @@ if TYPE_CHECKING:
     import ptekiln.program.vela_blame
     import ptekiln.results.budget
     import ptekiln.results.publishing
+    import ptekiln.tflite.stages.capture
+    import ptekiln.tflite.stages.checks
+    import ptekiln.tflite.stages.compilation
     import ptekiln.tuning.accuracy.stage
     import ptekiln.tuning.matmul
     import ptekiln.tuning.saving
@@ -56,7 +59,7 @@ Arguments = ParamSpec("Arguments")
 
 # The labels that a summary lists, in its order.
 SUMMARIZED = (
-    *("CAPTURE", "LOWER", "ETRECORD", "VELA", "PTE", "BUNDLE", "CHECK", "EVALUATE"),
+    *("CAPTURE", "IMPORT", "LOWER", "ETRECORD", "VELA", "PTE", "BUNDLE", "CHECK", "EVALUATE"),
     *("UPDATE", "EMBED", "CODEGEN", "FIRMWARE", "BUDGET", "RUN", "PROFILE", "GRAPH"),
 )
 
@@ -102,6 +105,7 @@ _FOR_LOWERING = (*_FOR_MODELS, "tosa-tools")
 _FOR_TRYING_VELA = (*_FOR_LOWERING, "ethos-u-vela")
 _FOR_HOST_RUNS = (*_FOR_LOWERING, "pyelftools")
 _FOR_C = (*_FOR_PROGRAMS, "jinja2", "pyyaml", "torch")  # whose torchgen reads ExecuTorch's tables of kernels
+_FOR_TFLITE = (*_FOR_VELA, "tflite-micro")
 _FOR_CMAKE = ("cmake", "ninja")
 _FOR_IMAGES = (*_FOR_RESULTS, "pyelftools", "capstone")
 _SHORTCUTS_OFF = ("PTEKILN_STOCK_LOWERING",)
@@ -111,6 +115,7 @@ _READ_BY_USERS_GCC = (*_READ_BY_GCC, "CPATH", "C_INCLUDE_PATH")  # CMake's build
 # From a model to a lowered program.
 CAPTURE = Stage("CAPTURE", code.frontend.capture.stage.capture, (*_FOR_MODELS, "huggingface_hub"), needs_torch=True)
 CAPTURE_COMPILED = Stage("CAPTURE", code.program.prebuilt.capture, _FOR_PROGRAMS)
+IMPORT = Stage("IMPORT", code.tflite.stages.capture.capture, _FOR_VELA)
 WRITE_MATMUL = Stage("CAPTURE", code.tuning.matmul.write_model)
 CONVERT_CALIBRATION = Stage("LOWER", code.frontend.capture.conversion.convert, _FOR_MODELS, needs_torch=True)
 LOWER = Stage(
@@ -130,6 +135,9 @@ VELA = Stage("VELA", code.program.vela_blame.compile_or_blame, _FOR_VELA, may_go
 ASSEMBLE = Stage("PTE", code.program.assemble.assemble, _FOR_PROGRAMS)
 KEEP_LOWERED = Stage("PTE", code.program.assemble.keep_lowered, _FOR_PROGRAMS)
 CONVERT_TO_VGF = Stage("PTE", code.program.assemble.convert_to_vgf, (*_FOR_PROGRAMS, "ai-ml-sdk-model-converter"))
+COMPILE_TFLITE = Stage("VELA", code.tflite.stages.compilation.compile_model, _FOR_VELA, may_go_to_cluster=True)
+ASSEMBLE_TFLITE = Stage("PTE", code.tflite.stages.compilation.assemble, _FOR_VELA)
+CHECK_TFLITE = Stage("CHECK", code.tflite.stages.checks.check, _FOR_TFLITE)
 ADOPT_COMPILED = Stage("PTE", code.program.prebuilt.adopt, _FOR_PROGRAMS)
 BUNDLE = Stage("BUNDLE", code.program.bundle.bundle, _FOR_PROGRAMS)
 CHECK = Stage("CHECK", code.execution.check_blame.check_or_blame, _FOR_VELA, may_go_to_cluster=True)
@@ -164,6 +172,7 @@ CHECK_ELF = Stage("CHECK", code.firmware.elf_check.check_elf, _FOR_IMAGES, may_g
 CONVERT_TENSORS = replace(CONVERT_CALIBRATION, label="RUN")
 RUN_MODEL_ON_HOST = Stage("RUN", code.frontend.reference.host_run.compute_reference, _FOR_HOST_RUNS, needs_torch=True)
 RUN_COMPILED_ON_HOST = Stage("RUN", code.frontend.reference.host_run.run_compiled, _FOR_HOST_RUNS, needs_torch=True)
+RUN_TFLITE_ON_HOST = Stage("RUN", code.tflite.stages.checks.expect, _FOR_TFLITE)
 RUN = Stage("RUN", code.execution.run.run, always_runs=True)
 RUN_IMAGE = Stage("RUN", code.execution.foreign.run_image, always_runs=True)
 

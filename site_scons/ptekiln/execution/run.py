@@ -111,7 +111,8 @@ def run(
         if float_outputs := _stacked([call.float_outputs for call in expected[shown]]):
             result.accuracy = accuracy(arrays, float_outputs)
         is_inexact = isinstance(target.accelerator, HostBackend) and not target.accelerator.is_exact
-        result.verdict = _compare(actual, expected, model, ending, exact=plan.is_exact and not is_inexact)
+        is_exact = (plan.is_exact and not is_inexact) or bool(expected[0].oracle)
+        result.verdict = _compare(actual, expected, model, ending, exact=is_exact)
         if ending.damage:
             raise KilnError("the outputs are right for this input, but the image is not what was built")
         if wanted:
@@ -190,7 +191,7 @@ def _compare(
         oracle = "the integer reference"
     if model.partitions and not expected[0].float_outputs:  # it came compiled, so there is no TOSA
         oracle = "the host's run of the same program"
-    all_equal = True
+    oracle, all_equal = expected[0].oracle or oracle, True
     for number, (outputs, call) in enumerate(zip(actual, expected, strict=True)):
         for index, (given, wanted) in enumerate(zip(outputs, call.lowered_outputs, strict=True)):
             if first_difference(given, wanted) is None:
@@ -201,7 +202,8 @@ def _compare(
             tolerance = 0.0 if exact else _FLOAT_TOLERANCE * largest_magnitude(wanted) + model.output_steps[index]
             if difference := first_difference(given, wanted, tolerance):
                 when = f" in call {number}" if len(expected) > 1 else ""
-                raise KilnError(f"the device and {oracle} disagree on output {index}{when}", difference)
+                name = model.outputs[index].name and f" ({model.outputs[index].name})"
+                raise KilnError(f"the device and {oracle} disagree on output {index}{name}{when}", difference)
             all_equal = False
     values = count(sum(array.size for outputs in actual for array in outputs), "value")
     values += f" of {len(actual):,} calls" if len(actual) > 1 else ""

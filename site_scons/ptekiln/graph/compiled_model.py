@@ -28,7 +28,7 @@ class CompiledModel:
     def capture(self, name: str, source: File | str, options: ModelOptions, workspace: Workspace) -> Model:
         assert isinstance(source, File)
         of_the_source = options.without(ModelOptions.model, *WorkspaceOptions.rows.values())
-        self.require_source(name, list(of_the_source.differences(ModelOptions.of())))
+        _refuse_changes(name, list(of_the_source.differences(ModelOptions.of())))
         folder = variant(workspace.root.Dir("captured"), name, [source])
         copy, description = folder.File(f"given{path_of(source).suffix.lower()}"), Description.within(folder)
         declare(
@@ -48,7 +48,7 @@ class CompiledModel:
     def compile(self, model: Model, options: ProgramOptions) -> Program:
         target, stored = options.target, _stored_flags(model)
         options = options.having(quantize=number_format(options.quantize, target))
-        self.require_source(model.name, _changes_asked_for(options))
+        _refuse_changes(model.name, _changes_asked_for(options))
         if stored.get("--accelerator-config") == target.name:
             options = options.having(
                 system_config=options.system_config or stored.get("--system-config"),
@@ -81,28 +81,37 @@ class CompiledModel:
         return _run_on_host(program.model, program.compiled_for, program.requirements, inputs)
 
     def measure(self, program: Program) -> Measured:
-        dataset, labels = program.options.dataset, program.options.labels
-        folder = variant(program.pte.dir, "evaluation", [*dataset, labels])
-        figures, *_ = declare(
-            program.workspace,
-            program.subject,
-            stages.EVALUATE_COMPILED(
-                program=reads(program.pte),
-                requirements=reads(program.requirements),
-                target=program.compiled_for,
-                figures=writes(folder.File("figures.json")),
-                **dataset_arguments(program.model, dataset, labels, folder),
-            ),
-        )
-        return Measured(figures)
+        return measure_compiled(program)
 
-    def require_source(self, name: str, options: Sequence[str]) -> None:
-        if options:
-            raise KilnError(
-                f"{name} is already compiled, so {' and '.join(options)} cannot change it",
-                "leave that out, or give the PyTorch model; input= gives a run its tensors",
-                option=options[0],
-            )
+    def require_source(self, model: Model, options: Sequence[str]) -> None:
+        _refuse_changes(model.name, ["tune"])
+
+
+def _refuse_changes(name: str, options: Sequence[str]) -> None:
+    if options:
+        raise KilnError(
+            f"{name} is already compiled, so {' and '.join(options)} cannot change it",
+            "leave that out, or give the PyTorch model; input= gives a run its tensors",
+            option=options[0],
+        )
+
+
+def measure_compiled(program: Program) -> Measured:
+    """With no float model to compare with."""
+    dataset, labels = program.options.dataset, program.options.labels
+    folder = variant(program.pte.dir, "evaluation", [*dataset, labels])
+    figures, *_ = declare(
+        program.workspace,
+        program.subject,
+        stages.EVALUATE_COMPILED(
+            program=reads(program.pte),
+            requirements=reads(program.requirements),
+            target=program.compiled_for,
+            figures=writes(folder.File("figures.json")),
+            **dataset_arguments(program.model, dataset, labels, folder),
+        ),
+    )
+    return Measured(figures)
 
 
 def _changes_asked_for(options: ProgramOptions) -> list[str]:

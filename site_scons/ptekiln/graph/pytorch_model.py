@@ -143,7 +143,7 @@ class PyTorchModel:
         )
         return Measured(figures, layers)
 
-    def require_source(self, name: str, options: Sequence[str]) -> None:
+    def require_source(self, model: Model, options: Sequence[str]) -> None:
         """It has one."""
 
 

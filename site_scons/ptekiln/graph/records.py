@@ -60,8 +60,8 @@ class ModelForm(Protocol):
     def measure(self, program: "Program") -> "Measured":
         """The program on its data set."""
 
-    def require_source(self, name: str, options: Sequence[str]) -> None:
-        """Refuse these options, if the model cannot be compiled anew."""
+    def require_source(self, model: "Model", options: Sequence[str]) -> None:
+        """Refuse those of a search's options that cannot change a model of this form."""
 
 
 class Description(NamedTuple):

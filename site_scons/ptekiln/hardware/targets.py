@@ -118,6 +118,12 @@ def find_target(name: str) -> Target:
     return TARGETS[choose("target", name, TARGETS)]
 
 
+def npu_with_config(register: int) -> str | None:
+    """A command stream names its NPU by the value of its CONFIG register."""
+    product, macs = register >> 28, 1 << (register & 0xF)
+    return name if product < len(_FAMILIES) and (name := f"{_FAMILIES[product][0]}-{macs}") in NPUS else None
+
+
 def first_of(family: str) -> Target:
     return next(target for target in TARGETS.values() if target.family == family)
 

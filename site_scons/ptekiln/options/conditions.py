@@ -9,6 +9,7 @@ class Condition(Enum):
     """Each is how the reference page puts it, if it does, and the warning for options that it leaves idle."""
 
     FROM_SOURCE = "to a PyTorch model", "for a program that is already compiled, {} will not be used"
+    NOT_TFLITE = "", "a .tflite has its weights, scales, types and layout already, so {} will not be used"
     QUANTIZED = "when quantizing", "in a float build, {} will not be used"
     INTEGERS = "to integer models", "in a float build, {} will not be used" + _UNLESS_INTEGER
     DELEGATED = "with `delegate=1`", "with delegate=0, {} will not be used"

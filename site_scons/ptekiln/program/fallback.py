@@ -20,6 +20,7 @@ KEPT_IN_FLOAT = "precision= keeps it in float, and this target takes only intege
 COMPILED = "the program came compiled that way"
 STATE_UPDATE = "it stores the model's state for the next call"
 NO_INT8_KERNEL = "it has no int8 kernel for these operands, so it runs in float"
+LEFT_BY_VELA = "Vela leaves it on the CPU; the log of VELA says why"
 AT_HOME = ""  # for a call that is no fallback: the CPU is meant to make it
 SELF_EVIDENT = (NOT_DELEGATED, COMPILED)  # not worth a line for each operator
 
@@ -34,7 +35,8 @@ _REMEDIES = {
     NOT_DELEGATED: _Remedy("build with delegate=1"),
     NOT_QUANTIZED: _Remedy("build with quantize=int8"),
     KEPT_IN_FLOAT: _Remedy("give it a16w8 in place of float, if that is accurate enough"),
-    COMPILED: _Remedy("give the PyTorch model, to learn the reason"),
+    COMPILED: _Remedy("give the model from before it was compiled, to learn the reason"),
+    LEFT_BY_VELA: _Remedy("change that layer where the model was made, and convert it again"),
     STATE_UPDATE: _Remedy("take the state as an input and return it as an output"),
     WRONG_ON_NPU: _Remedy("see the warning about it"),
     NO_INT8_KERNEL: _Remedy("write that step with operators that have one, or move it out of the model"),

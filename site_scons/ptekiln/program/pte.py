@@ -1,5 +1,6 @@
 """Read and rewrite `.pte` files without importing torch. A test compares the bytes with the public flow's."""
 
+import re
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -29,8 +30,8 @@ def read(data: bytes) -> Graph:
         values[index] = _value(value.val, values, program, segments)
     for side, indices in [("input", plan.inputs), ("output", plan.outputs)]:
         for number, index in enumerate(indices):
-            if quantization := _quantization(program, f"{side}{number}"):
-                values[index] = replace(values[index], spec=replace(values[index].spec, quantization=quantization))
+            if described := _description(program, f"{side}{number}"):
+                values[index] = replace(values[index], spec=replace(values[index].spec, **described))
 
     def call(instruction: Any) -> KernelCall | DelegateCall:
         match type(instruction).__name__:
@@ -114,11 +115,16 @@ def _tensor(tensor: Any, program: Any, segments: bytes) -> Tensor:
     return Tensor(spec, constant=stored(program.constant_segment) if tensor.data_buffer_idx else None)
 
 
-def _quantization(program: Any, end: str) -> Quantization | None:
-    """ExecuTorch's convention: methods such as `input0_scale` return it."""
+def _description(program: Any, end: str) -> dict[str, Any]:
+    """ExecuTorch's convention: methods such as `input0_scale` return it. A name goes into C, so it is kept plain."""
     constants = {plan.name: plan.values[plan.outputs[0]].val for plan in program.execution_plan if plan.outputs}
     scale, zero_point = constants.get(f"{end}_scale"), constants.get(f"{end}_zp")
-    return Quantization(float(scale.double_val), zero_point.int_val) if scale and zero_point else None
+    found: dict[str, Any] = {}
+    if scale and zero_point:
+        found["quantization"] = Quantization(float(scale.double_val), zero_point.int_val)
+    if name := getattr(constants.get(f"{end}_name"), "string_val", ""):
+        found["name"] = re.sub(r"[^\w./:;, -]", "_", name, flags=re.ASCII)
+    return found
 
 
 def _segments(data: bytes) -> bytes:

@@ -41,7 +41,7 @@ def write(graph: Graph, compile_specs: Mapping[str, str]) -> bytes:
     constants, initial = _Segment(method.constants), _Segment(method.initial_values)
     program = schema.Program(
         version=0,
-        execution_plan=[forward, *_quantization_methods(schema, graph)],
+        execution_plan=[forward, *_describing_methods(schema, graph)],
         constant_buffer=[],
         backend_delegate_data=list(map(schema.BackendDelegateInlineData, graph.payloads)),
         segments=[
@@ -126,16 +126,18 @@ class _Method:
         )
 
 
-def _quantization_methods(schema: Any, graph: Graph) -> Iterator[Any]:
-    """ExecuTorch's convention: methods such as `input0_scale` return it."""
+def _describing_methods(schema: Any, graph: Graph) -> Iterator[Any]:
+    """ExecuTorch's convention: methods such as `input0_scale` return what describes an end."""
     for side, tensors in [("input", graph.inputs), ("output", graph.outputs)]:
         for number, spec in enumerate(tensor.spec for tensor in tensors):
+            facts: dict[str, Value] = {"name": spec.name} if spec.name else {}
             if spec.quantization:
-                levels, code = np.iinfo(spec.dtype), ELEMENT_TYPES[spec.dtype].code
-                values = (*spec.quantization, int(levels.min), int(levels.max), code)
-                for key, value in zip(("scale", "zp", "quant_min", "quant_max", "dtype"), values, strict=True):
-                    method = _Method(schema, {})
-                    yield method.plan(f"{side}{number}_{key}", [], [method.add(value)], [])
+                levels = np.iinfo(spec.dtype)
+                facts |= {"scale": spec.quantization.scale, "zp": spec.quantization.zero_point}
+                facts |= {"quant_min": levels.min, "quant_max": levels.max, "dtype": ELEMENT_TYPES[spec.dtype].code}
+            for key, value in facts.items():
+                method = _Method(schema, {})
+                yield method.plan(f"{side}{number}_{key}", [], [method.add(value)], [])
 
 
 def _uses(graph: Graph) -> Iterator[tuple[Tensor, int]]:

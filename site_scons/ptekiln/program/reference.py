@@ -30,6 +30,7 @@ class Reference:
     unrounded_outputs: list[Array] = field(default_factory=list)  # of the quantizer's graph, before it rounds
     rounding_errors: list[Array] = field(default_factory=list)  # a bound for each output, where one was needed
     executorch_outputs: list[Array] = field(default_factory=list)  # where its runtime may break ties differently
+    oracle: str = ""  # what gave `lowered_outputs`, if that is not the usual
 
 
 def save_references(path: Path, calls: Sequence[Reference]) -> None:
@@ -58,6 +59,7 @@ def _groups(call: Reference) -> Iterator[tuple[str, list[Array]]]:
     yield "unrounded", call.unrounded_outputs
     yield "rounding", call.rounding_errors
     yield "executorch", call.executorch_outputs
+    yield "oracle", [np.array(call.oracle)] if call.oracle else []
     for index, exchange in enumerate(call.exchanges):
         yield f"partition{index}.input", exchange.inputs
         yield f"partition{index}.output", exchange.outputs
@@ -71,4 +73,5 @@ def _load_call(saved: Mapping[str, Array], prefix: str) -> Reference:
     exchanges = (Exchange(group(f"partition{n}.input"), group(f"partition{n}.output")) for n in itertools.count())
     present = list(itertools.takewhile(lambda exchange: exchange.outputs, exchanges))
     levels = group("float"), group("lowered"), group("quantized")
-    return Reference(group("input"), *levels, present, group("unrounded"), group("rounding"), group("executorch"))
+    others = group("unrounded"), group("rounding"), group("executorch")
+    return Reference(group("input"), *levels, present, *others, oracle="".join(map(str, group("oracle"))))

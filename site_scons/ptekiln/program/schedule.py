@@ -16,8 +16,11 @@ _MEMORIES = {"Sram": "sram", "Dram": "dram", "OnChipFlash": "on_chip_flash", "Of
 _TRANSFER = re.compile(rf"({'|'.join(_MEMORIES)})[A-Z]\w+_(?:read|write)")
 
 
-def read_schedule(database: Path, tosa: bytes) -> list[dict[str, Any]]:
-    """What Vela fused into an operation counts as part of it. `offsets` are those of its commands, in bytes."""
+def read_schedule(database: Path, tosa: bytes | None) -> list[dict[str, Any]]:
+    """What Vela fused into an operation counts as part of it. `offsets` are those of its commands, in bytes.
+
+    For a `.tflite`, which has no TOSA, an operation names its operators by their numbers, as in "op3".
+    """
     tables: dict[str, list[_Row]] = defaultdict(list)
     for table in ElementTree.parse(database).getroot():
         tables[table.attrib["name"]] += csv.DictReader((table.text or "").strip().splitlines())
@@ -29,15 +32,22 @@ def read_schedule(database: Path, tosa: bytes) -> list[dict[str, Any]]:
         offsets[heads.get(row["scheduled_id"], row["scheduled_id"])].append(int(row["offset"]))
     details = {row["id"]: row for row in tables["perf_debug"]}
 
-    graph = TosaPartition(tosa)
-    sources = {row["id"]: graph.operators[int(row["ext_key"])] for row in tables["source"] if row["ext_key"].isdigit()}
-    coverage = _Coverage(graph, [(sources.get(row["source_id"]), row["name"]) for row in tables["perf"]])
+    numbers = {row["id"]: int(row["ext_key"]) for row in tables["source"] if row["ext_key"].isdigit()}
+    graph = TosaPartition(tosa) if tosa else None
+    sources = {key: graph.operators[number] for key, number in numbers.items()} if graph else {}
+    coverage = graph and _Coverage(graph, [(sources.get(row["source_id"]), row["name"]) for row in tables["perf"]])
+
+    def stands_for(rows: Sequence[_Row]) -> list[str]:
+        if coverage:
+            return coverage.tensors((sources.get(row["source_id"]) for row in rows), rows[0]["name"])
+        return [f"op{numbers[row['source_id']]}" for row in rows if row["source_id"] in numbers]
+
     return [
         {
             "name": rows[0]["name"],
             "operator": rows[0]["operator"],
             "fused": [row["operator"] for row in rows[1:]],
-            "tosa": coverage.tensors((sources.get(row["source_id"]) for row in rows), rows[0]["name"]),
+            "tosa": stands_for(rows),
             "shape": [int(details[head][f"ofm_shape_{axis}"]) for axis in "nhwc"] if head in details else [],
             "cycles": sum(int(row["op_cycles"]) for row in rows),
             "macs": sum(int(row["mac_count"]) for row in rows),

@@ -48,12 +48,16 @@ def read_node_metadata(exported: Path) -> dict[str, dict[str, str]]:
 
 
 def _read_nodes(exported: Path) -> list[dict[str, Any]]:
+    if exported.suffix == ".json":  # of a model that did not come from PyTorch
+        return list(json.loads(exported.read_bytes()))
     with zipfile.ZipFile(exported) as archive:
         model = json.loads(archive.read(next(name for name in archive.namelist() if name.endswith("/model.json"))))
     return list(model["graph_module"]["graph"]["nodes"])
 
 
 def _line(metadata: dict[str, str], start: Path | None) -> SourceLine:
+    if "place" in metadata:
+        return SourceLine(**metadata)
     innermost = metadata.get("nn_module_stack", ",,").split(";")[-1]  # key, path, class
     return source_line(metadata.get("stack_trace", ""), innermost.split(",")[1], start)
 

@@ -90,26 +90,33 @@ def _compile(tosa: bytes, config: Path, flags: Sequence[str], partition: int) ->
     with tempfile.TemporaryDirectory(prefix="ptekiln-") as name:
         folder = Path(name)
         (folder / "out.tosa").write_bytes(tosa)
-        local = restate_for_vela(config, flags, folder / "vela.ini")
-        ending = run_vela([*local, *_TABLE_FLAGS, f"--output-dir={folder}", str(folder / "out.tosa")], folder / "log")
-        print(ending.output)
-        if ending.has_failed:
-            raise RefusalError(partition, f"Vela could not compile partition {partition}", *_reason(ending.output))
+        if lines := failure_on(folder / "out.tosa", config, flags):
+            raise RefusalError(partition, f"Vela could not compile partition {partition}", *lines)
         payload, fast_scratch_size = _read_output(folder / "out_vela.npz")
         if (kept := len(payload.outputs)) < (wanted := len(TosaPartition(tosa).outputs)):
             raise _LostOutputError(partition, f"Vela kept {kept} of the {wanted} outputs of partition {partition}")
-        (summary,) = _read_table(next(folder.glob("out_summary_*.csv")))
-        tables = {
-            "summary": summary,
-            "layers": _read_table(folder / "out_per-layer.csv"),
-            "schedule": read_schedule(folder / "out_debug.xml", tosa),
-            "stream_size": len(payload.commands),
-        }
-    return Compiled(payload, fast_scratch_size, tables)
+        return Compiled(payload, fast_scratch_size, read_tables(folder, tosa, stream_size=len(payload.commands)))
 
 
-def _reason(output: str) -> list[str]:
-    return list(filter(None, map(str.strip, output.splitlines())))[-3:]
+def failure_on(source: Path, config: Path, flags: Sequence[str]) -> list[str]:
+    """Runs Vela, whose products land beside the source. Returns its last words if it has failed."""
+    folder = source.parent
+    local = restate_for_vela(config, flags, folder / "vela.ini")
+    ending = run_vela([*local, *_TABLE_FLAGS, f"--output-dir={folder}", str(source)], folder / "log")
+    print(ending.output)
+    lines = list(filter(None, map(str.strip, ending.output.splitlines())))
+    return (lines[-3:] or ["it gave no reason"]) if ending.has_failed else []
+
+
+def read_tables(folder: Path, tosa: bytes | None, *, stream_size: int) -> dict[str, Any]:
+    """Of a source called `out`, which is a `.tflite` if there is no TOSA."""
+    (summary,) = _read_table(next(folder.glob("out_summary_*.csv")))
+    return {
+        "summary": summary,
+        "layers": _read_table(folder / "out_per-layer.csv"),
+        "schedule": read_schedule(folder / "out_debug.xml", tosa),
+        "stream_size": stream_size,
+    }
 
 
 def _read_output(path: Path) -> tuple[Payload, int]:

@@ -1,7 +1,7 @@
 """What a tensor looks like in memory, without its data."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 
@@ -43,11 +43,14 @@ class TensorSpec:
     shape: tuple[int, ...]
     dim_order: tuple[int, ...]  # the axes from outermost to innermost
     quantization: Quantization | None = None  # of a program's input or output under io=int8
+    name: str = field(default="", compare=False)  # of an input or output, if the model has one
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         quantization = Quantization(*fields["quantization"]) if fields.get("quantization") else None
-        return cls(fields["dtype"], tuple(fields["shape"]), tuple(fields["dim_order"]), quantization)
+        return cls(
+            fields["dtype"], tuple(fields["shape"]), tuple(fields["dim_order"]), quantization, fields.get("name", "")
+        )
 
     @property
     def elements(self) -> int:

@@ -31,11 +31,15 @@ def call_npu(build: Builder, operator: Operator) -> list[graph.Tensor]:
     return [outputs[one if one in made else state[one.offset]] for one in operator.outputs]
 
 
-def fast_scratch_size(model: Model) -> int:
-    """In a memory mode with no cache, Vela gives the scratch a second time."""
+def stream_size(operator: Operator) -> int:
+    return operand(operator, _COMMANDS).elements
+
+
+def fast_scratch_size(model: Model, *, has_cache: bool | None) -> int:
+    """In a memory mode with no cache, Vela gives the scratch a second time. That tells the mode, if it is not known."""
     calls = (operator for operator in model.operators if operator.kind == ETHOS_U)
     sizes = ((operand(call, _SCRATCH).elements, operand(call, _FAST_SCRATCH).elements) for call in calls)
-    return max((fast for scratch, fast in sizes if fast != scratch), default=0)
+    return max((fast for scratch, fast in sizes if (fast != scratch if has_cache is None else has_cache)), default=0)
 
 
 def _bytes(tensor: Tensor) -> bytes:

@@ -49,23 +49,38 @@ def compile_candidate(
     """It calls the two stages of a plain build, so the same flags give the same bytes there."""
     from ptekiln.program.assemble import assemble  # the choice of a winner reads trials, and needs no Vela
     from ptekiln.program.vela import compile_partitions
+    from ptekiln.tflite.stages.compilation import assemble_candidate
 
     own = candidate.flags(list(filter(None, map(requirements_in, earlier))))
     flags, label = (*users_flags, *own, *target_flags), " ".join(own) or "the default"
     with tempfile.TemporaryDirectory(prefix="ptekiln-") as name:
         program, tables, streams = (Path(name, file) for file in (*PRODUCTS, "streams.zip"))
         try:
-            compile_partitions(
-                lowered=lowered, config=config, flags=flags, skip_repairs=skip_repairs, streams=streams, tables=tables
-            )
+            if lowered.suffix == ".tflite":
+                made = {"program": program, "tables": tables, "requirements": requirements}
+                assemble_candidate(source=lowered, config=config, target=target, flags=flags, **made)
+            else:
+                compile_partitions(
+                    lowered=lowered,
+                    config=config,
+                    flags=flags,
+                    skip_repairs=skip_repairs,
+                    streams=streams,
+                    tables=tables,
+                )
+                assemble(
+                    lowered=lowered,
+                    streams=streams,
+                    target=target,
+                    flags=flags,
+                    program=program,
+                    requirements=requirements,
+                )
         except KilnError as error:
             files.write_archive(products, {})
             files.write(requirements, b"")
             files.write_json(trial, asdict(Trial(list(own), refusal=str(error))))
             return f"{label}: refused by Vela"
-        assemble(
-            lowered=lowered, streams=streams, target=target, flags=flags, program=program, requirements=requirements
-        )
         files.write_archive(products, {path.name: path.read_bytes() for path in (program, tables)})
         totals = estimates.totals(tables)
     files.write_json(trial, asdict(Trial(list(own), None, totals.cycles, totals.seconds)))

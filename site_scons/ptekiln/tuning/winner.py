@@ -8,6 +8,8 @@ from ptekiln.base import files, typed_json
 from ptekiln.base.errors import KilnError
 from ptekiln.base.units import count, format_seconds, format_size
 from ptekiln.execution.check import check
+from ptekiln.program.reference import load_references
+from ptekiln.tflite.stages.checks import check_outputs
 from ptekiln.tuning import ranking
 from ptekiln.tuning.limits import Limits
 from ptekiln.tuning.ranking import Entry
@@ -53,7 +55,8 @@ def choose_winner(
     for entry in (entry for entry in ranking.ranked(entries, goal) if not entry.problem):
         try:
             _adopt(entry, program, requirements, tables)
-            note = check(
+            has_own_oracle = bool(load_references(entry.reference)[0].oracle)
+            note = (check_outputs if has_own_oracle else check)(
                 program=program,
                 requirements=requirements,
                 reference=entry.reference,

@@ -9,6 +9,7 @@ from pathlib import Path
 from ptekiln.base.errors import KilnError
 from ptekiln.base.files import PACKAGE
 
+_MAY_BE_MISSING = {"tflite-micro"}  # a stage that would use it says "unchecked"
 _NEVER_IN_A_STAGE = {"__pycache__", "cli", "graph", "models", "rules"}
 
 
@@ -19,6 +20,8 @@ def package_version(name: str) -> str:
     for entry in (entry for folder in sys.path for entry in _metadata_folders(folder)):
         if entry.lower().startswith(prefix):
             return entry[len(prefix) :].rpartition(".")[0]
+    if name in _MAY_BE_MISSING:
+        return "none"
     raise KilnError(f"the Python package {name} is missing", "run ./sconsw, or install ptekiln with pip")
 
 

@@ -50,5 +50,8 @@ class Constants:
         return bytes(data)
 
     def _add(self, title: str, data: bytes) -> Piece:
+        """The partitions of a `.tflite` all have the same weights."""
+        if same := next((piece for piece in self.pieces if piece.data == data), None):
+            return same
         self.pieces.append(piece := Piece(title, align(self.size, ALIGNMENT), data))
         return piece

@@ -76,6 +76,10 @@ class Reader:
         self._held[place] = View.of(buffer, tensor.spec), tensor.spec
         return buffer
 
+    def forget(self, tensor: Tensor) -> None:
+        """It is not made, so what was in its place before must not pass for it."""
+        self._held.pop(_place(tensor), None)
+
     def assign(self, source: View, value: Value) -> None:
         """State is overwritten, and a small part should not keep a large buffer alive. So those are copied at once."""
         place = _place(tensor := tensor_of(value))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ptekiln.hardware.targets import Instructions
 from ptekiln.program.direct.moves import MOVES, Translation
+from ptekiln.program.direct.padding import folded_pads, padding_of
 from ptekiln.program.direct.reader import Reader, tensor_of
 from ptekiln.program.direct.steps import Buffer, Computation, Conversion, Copy, Levels, NeedsLiteError, NpuCall, Steps
 from ptekiln.program.graph import DelegateCall, Graph, KernelCall, Tensor
@@ -30,8 +31,13 @@ def steps_of(graph: Graph, instructions: Instructions) -> Steps:
         raise NeedsLiteError("nothing runs on an NPU")
     partitions, reader, origins = list(map(Payload.unpack, graph.payloads)), Reader(graph), list[int]()
     inputs = [reader.written(tensor) for tensor in graph.inputs]
+    folded = folded_pads(graph)
     for number, call in enumerate(graph.calls):
-        if isinstance(call, DelegateCall):
+        if number + 1 in folded:
+            reader.forget(folded[number + 1].padded)
+        elif number in folded:
+            _call_layer(instructions, reader, folded[number].call)
+        elif isinstance(call, DelegateCall):
             _call_npu(reader, call, partitions[call.partition])
         elif translate := _translation(call.operator, instructions):
             translate(reader, call)
@@ -79,30 +85,15 @@ def _port(port: Port, tensor: Tensor, payload: Payload) -> Buffer:
 
 def _compute(instructions: Instructions, reader: Reader, call: KernelCall) -> None:
     try:
-        layer, inputs, output = layer_of(call) if call.operator in OPERATORS else _padding(call)
-        kernel = specialize(layer, instructions)
+        _call_layer(instructions, reader, layer_of(call) if call.operator in OPERATORS else padding_of(call))
     except layers.UnsupportedLayerError as error:
         raise NeedsLiteError(f"{_short_name(call.operator)} {error}") from None
-    sources, work = list(map(reader.read, inputs)), Buffer(kernel.work_size) if kernel.work_size else None
-    reader.steps.append(Computation(kernel, sources, reader.written(output), work))
 
 
-def _padding(call: KernelCall) -> LayerCall:
-    source, target = tensor_of(call.arguments[0]), tensor_of(call.arguments[-1])
-    spec, (widths, value) = source.spec, call.arguments[1:3]
-    assert isinstance(widths, tuple)
-    by_axis = np.zeros(2 * len(spec.shape), int)
-    by_axis[: len(widths)] = widths
-    before, after = by_axis.reshape(-1, 2)[::-1][list(spec.dim_order)].T.tolist()
-    if (
-        spec.dtype != "int8"
-        or not isinstance(value, int)
-        or by_axis.min() < 0
-        or target.spec.dim_order != spec.dim_order
-    ):
-        raise NeedsLiteError("the CPU runs constant_pad_nd")
-    stored = tuple(spec.shape[axis] for axis in spec.dim_order)
-    return LayerCall(layers.Pad(stored, tuple(before), tuple(after), value), (source,), target)
+def _call_layer(instructions: Instructions, reader: Reader, call: LayerCall) -> None:
+    kernel = specialize(call.layer, instructions)
+    sources, work = list(map(reader.read, call.inputs)), Buffer(kernel.work_size) if kernel.work_size else None
+    reader.steps.append(Computation(kernel, sources, reader.written(call.output), work))
 
 
 def _convert(reader: Reader, call: KernelCall) -> None:

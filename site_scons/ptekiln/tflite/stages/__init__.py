@@ -1,0 +1,1 @@
+"""The stages from a `.tflite` to a checked program."""

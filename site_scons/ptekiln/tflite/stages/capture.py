@@ -1,0 +1,44 @@
+"""IMPORT: read the file, refuse what no target could run, and describe it as CAPTURE does a PyTorch model."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from ptekiln.base import files
+from ptekiln.base.units import count
+from ptekiln.options.weights import Provenance
+from ptekiln.tflite.importer import require_quantized
+from ptekiln.tflite.model import Operator
+from ptekiln.tflite.reader import read_file
+
+
+def node_of(operator: Operator) -> str:
+    return f"op{operator.index}"
+
+
+def capture(
+    *,
+    source: Path,
+    copy: Path,
+    nodes: Path,
+    provenance: Path,
+    input_names: Path,
+    input_specs: Path,
+    preprocessing: Path,
+) -> str:
+    model = read_file(source)
+    require_quantized(model, files.short_path(source))
+    files.write(copy, source.read_bytes())
+    files.write_json(nodes, list(map(_described, model.operators)))
+    files.write_json(provenance, asdict(Provenance("the file's")))
+    files.write_json(input_names, [tensor.name for tensor in model.inputs])
+    files.write_json(input_specs, [asdict(tensor.spec.as_given) for tensor in model.inputs])
+    files.write(preprocessing, "")
+    ends = " to ".join(", ".join(str(tensor.spec) for tensor in side) for side in (model.inputs, model.outputs))
+    return f"{count(len(model.operators), 'operator')}{', compiled by Vela' * model.is_compiled}; {ends}"
+
+
+def _described(operator: Operator) -> dict[str, object]:
+    """The converter joins the names of all that it has fused. The last is the layer's own."""
+    module = operator.outputs[0].title.rpartition(";")[2]
+    line = {"module": module, "place": f"operator {operator.index}", "text": operator.kind}
+    return {"name": node_of(operator), "target": f"tflite.{operator.kind}", "metadata": line}
