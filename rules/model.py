@@ -26,13 +26,16 @@ _FORMS: dict[str, ModelForm] = {
 
 
 def declare_model(env: Any, model: str | Path, options: ModelOptions) -> Model:
-    options.use({Condition.QUANTIZED: False})  # until a program of it is
     with concerning("model"):
         source = _named(model) if isinstance(model, str) else _file(model)
-    if isinstance(source, str):
-        return _PYTORCH.capture(source, source, options, workspace_for(options))
-    path = path_of(source)
-    return _FORMS[path.suffix.lower()].capture(plain_name(path.stem), source, options, workspace_for(options))
+    name, form = (source, _PYTORCH) if isinstance(source, str) else _name_and_form(path_of(source))
+    if not isinstance(form, TfliteModel):  # which takes few of them, and says so
+        options.use({Condition.QUANTIZED: False})  # until a program of it is
+    return form.capture(name, source, options, workspace_for(options))
+
+
+def _name_and_form(path: Path) -> tuple[str, ModelForm]:
+    return plain_name(path.stem), _FORMS[path.suffix.lower()]
 
 
 def _named(name: str) -> File | str:

@@ -23,7 +23,7 @@ from ptekiln.graph.records import Build, Program, Search, require_record
 from ptekiln.graph.remedy_search import declare_remedy_search
 from ptekiln.graph.search_space import declare_trials, variants_of
 from ptekiln.options.precision import Precision
-from ptekiln.options.table import ACCURACY, SearchOptions
+from ptekiln.options.table import ACCURACY, LoweringOptions, SearchOptions
 from ptekiln.tuning.limits import SEARCHED_FLAGS, Limits
 from ptekiln.tuning.sram import runners_ram
 
@@ -134,6 +134,8 @@ def _keys(program: Program) -> dict[str, object]:
     for options in (program.model.options, program.options):
         for name, row in options.rows.items():
             value = getattr(options, name)
+            if name in LoweringOptions.rows and not program.lowered.options:  # as for a .tflite
+                continue
             if row.spell and value is not None:
                 keys[name] = row.spell(value)
             elif row.is_key and (value or row.default):

@@ -13,9 +13,9 @@ from ethosu.vela.tflite.TensorType import TensorType
 INPUT_SHAPE = (1, 12, 12, 3)
 
 
-def small_tflite():
+def small_tflite(seed=0):
     """Two convolutions with a pool between them. The outputs are the scores, and their softmax."""
-    model, random = Writer(), np.random.default_rng(0)
+    model, random = Writer(), np.random.default_rng(seed)
 
     def convolve(source, channels_in, shape, scale, activation):
         weights = random.integers(-127, 128, (shape[3], 3, 3, channels_in), np.int8)
@@ -33,6 +33,23 @@ def small_tflite():
     shares = model.tensor((1, 6, 6, 10), 1 / 256, -128)
     model.operator("SOFTMAX", "SoftmaxOptions", {"Beta": 1.0}, [scores], shares)
     return model.finish([source], [scores, shares])
+
+
+def small_lstm():
+    """Three steps, with the intermediate tensors that the converter writes and Vela insists on."""
+    model, random, depth, units = Writer(), np.random.default_rng(0), 4, 8
+    hidden, absent = (1 / 128, 0), -1
+    source = model.tensor((1, 3, depth), 0.02, 3)
+    widths = [depth] * 4 + [units] * 4
+    weights = [model.constant(random.integers(-127, 128, (units, width), np.int8), 0.004) for width in widths]
+    biases = [model.constant(random.integers(-999, 999, units, np.int32), 0.02 * 0.004) for _ in range(4)]
+    state = [model.tensor((1, units), *grid, IsVariable=True) for grid in (hidden, (2**-12, 0, "int16"))]
+    inputs = [source, *weights, *[absent] * 3, *biases, *[absent] * 2, *state, *[absent] * 4]
+    options = {"FusedActivationFunction": ActivationFunctionType.TANH, "CellClip": 10}
+    kind, inner = "UNIDIRECTIONAL_SEQUENCE_LSTM", [model.tensor((0,), *hidden) for _ in range(5)]
+    result = model.tensor((1, 3, units), *hidden)
+    model.operator(kind, "UnidirectionalSequenceLSTMOptions", options, inputs, result, inner)
+    return model.finish([source], [result])
 
 
 class Writer:
@@ -59,7 +76,7 @@ class Writer:
         self.buffers.append(self.table("Buffer", Data=self.builder.CreateByteVector(values.tobytes())))
         return self.tensor(values.shape, scales, zero_point, values.dtype.name, len(self.buffers) - 1, axis)
 
-    def operator(self, name, options_kind, options, inputs, output):
+    def operator(self, name, options_kind, options, inputs, output, intermediates=()):
         """`output` may be a list, and `options_kind` None."""
         code = getattr(BuiltinOperator, name)
         self.codes.append(self.table("OperatorCode", DeprecatedBuiltinCode=min(code, 127), BuiltinCode=code))
@@ -68,6 +85,7 @@ class Writer:
             OpcodeIndex=len(self.codes) - 1,
             Inputs=self.numbers(inputs),
             Outputs=self.numbers(np.atleast_1d(output)),
+            Intermediates=self.numbers(intermediates),
             BuiltinOptionsType=getattr(BuiltinOptions, options_kind or "NONE"),
             BuiltinOptions=self.table(options_kind, **options) if options_kind else 0,
         )

@@ -22,7 +22,7 @@ def project(tmp_path):
         ("target=ethos-u55-129", "did you mean 'ethos-u55-128'?"),
         ("model=qad", "did you mean 'qadd'?"),
         ("model=resnet9", "did you mean 'resnet8'?"),
-        ("model=net.tflite", "is a TensorFlow Lite model"),
+        ("model=net.keras", "convert it to an int8 .tflite"),
         ("model=add model_input=2xf32=1,2,3", "has 3 values, and its shape takes 2"),
         (f"model=add model_input={'1x' * 33}f32=1", "a literal has 33 axes, and the limit is 32"),
         ("model=,", "must each name at least one"),

@@ -27,6 +27,7 @@ class TfliteModel:
         assert isinstance(source, File)
         options.without(ModelOptions.model, *WorkspaceOptions.rows.values()).skip(Condition.NOT_TFLITE)
         options = options.only(ModelOptions.model, *WorkspaceOptions.rows.values())
+        options.use()
         folder = variant(workspace.root.Dir("captured"), name, [source])
         copy, nodes, description = folder.File("given.tflite"), folder.File("nodes.json"), Description.within(folder)
         declare(

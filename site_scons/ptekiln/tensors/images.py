@@ -1,6 +1,7 @@
 """Images as a viewer shows them, and what becomes of one when the model has no preprocessing of its own."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,9 @@ def open_image(path: Path) -> Image.Image:
     return image.convert("RGB")
 
 
-def default_preprocessing(image: Image.Image, spec: TensorSpec | None, name: str) -> Array:
+def default_preprocessing(
+    image: Image.Image, spec: TensorSpec | None, name: str, black_and_white: Sequence[float] | None = None
+) -> Array:
     """Resized to the input, grey or RGB. Floats go from 0 to 1, int8 from -128 to 127, other integers from 0 to 255."""
     spec = spec or TensorSpec("float32", (1, 3, image.height, image.width), (0, 1, 2, 3))
     shape = spec.shape[1:] if len(spec.shape) == 4 and spec.shape[0] == 1 else spec.shape
@@ -56,12 +59,13 @@ def default_preprocessing(image: Image.Image, spec: TensorSpec | None, name: str
         case _:
             raise KilnError(
                 f"{name} is an image, and the input is {spec}, which is not one grey or RGB picture",
-                "define ModelPreprocess(image) in the model file, to turn a PIL image into the input",
+                "give it as an array, or in a PyTorch model's file define ModelPreprocess(image) to make the input",
             )
     resized = image.convert(_CHANNEL_MODES[channels]).resize((width, height), Image.Resampling.BILINEAR)
     pixels: Array = np.asarray(resized).reshape(height, width, channels).transpose(axes).reshape(spec.shape)
     if spec.dtype.startswith("float"):
-        return np.asarray(pixels.astype(spec.dtype) / 255)
+        black, white = black_and_white or (0, 1)
+        return np.asarray(black + pixels.astype(spec.dtype) / 255 * (white - black))
     return (pixels.astype(np.int16) - (128 if spec.dtype == "int8" else 0)).astype(spec.dtype)
 
 

@@ -37,16 +37,16 @@ _OTHERS: dict[str, Callable[..., Array]] = {
 
 
 class Host:
-    """For a graph whose memory is not planned. Like the device, it keeps the state from one run to the next."""
+    """Like the device, it keeps the state from one run to the next. Tensors that share memory do not touch here."""
 
     def __init__(self, graph: Graph, run_partition: RunPartition) -> None:
         self._graph, self._run_partition = graph, run_partition
-        self._arrays: dict[int, Array] = {}
+        self._arrays: dict[object, Array] = {}
 
     def __getitem__(self, tensor: Tensor) -> Array:
-        if tensor.constant is not None or tensor.offset not in self._arrays:
+        if tensor.constant is not None or _key(tensor) not in self._arrays:
             return from_memory(tensor.constant or tensor.initial or bytes(tensor.spec.size), tensor.spec)
-        return self._arrays[tensor.offset]
+        return self._arrays[_key(tensor)]
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         for _ in self.calls(inputs):
@@ -86,4 +86,8 @@ class Host:
 
     def _store(self, tensors: Sequence[Tensor], arrays: Sequence[Array]) -> None:
         for tensor, array in zip(tensors, arrays, strict=True):
-            self._arrays[tensor.offset] = np.asarray(array, tensor.spec.dtype).reshape(tensor.spec.shape)
+            self._arrays[_key(tensor)] = np.asarray(array, tensor.spec.dtype).reshape(tensor.spec.shape)
+
+
+def _key(tensor: Tensor) -> object:
+    return tensor.offset, tensor.spec.dtype, tensor.spec.shape

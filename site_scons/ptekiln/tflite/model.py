@@ -68,3 +68,8 @@ class Model:
     @property
     def is_compiled(self) -> bool:
         return any(operator.kind == ETHOS_U for operator in self.operators)
+
+    def grid_of(self, tensor: Tensor) -> Tensor:
+        """For a float input, what it is quantized to."""
+        readers = (one.outputs[0] for one in self.operators if one.kind == "QUANTIZE" and one.inputs[0] is tensor)
+        return next(readers, tensor) if tensor.dtype.startswith("float") else tensor

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ptekiln.base import files
 from ptekiln.base.units import count
-from ptekiln.frontend.capture.preprocessing import models_preprocessing
+from ptekiln.frontend.capture.preprocessing import models_preprocessing, pixel_ranges
 from ptekiln.frontend.capture.tensor_reader import TensorReader
 from ptekiln.tensors.forms import Literal, is_audio, is_image, is_preprocessed, require_size
 from ptekiln.tensors.spec import TensorSpec
@@ -35,7 +35,7 @@ def convert(
     groups: list[Group] = []
     size = 0
     with models_preprocessing(preprocessing, model, discovered) as preprocess:
-        reader = TensorReader(specs, preprocess)
+        reader = TensorReader(specs, preprocess, pixel_ranges=pixel_ranges(preprocessing))
         for number, (source, name) in enumerate(zip(sources, names, strict=True), start=1):
             log.info("converting %s", name)
             groups += (new := reader.read(source, name, position))
@@ -48,6 +48,8 @@ def convert(
     what = literal.name if literal else count(len(paths), "file")
     if preprocess:
         return f"{what}, through ModelPreprocess"
+    if any(map(is_image, sources)) and any(reader.pixel_ranges):
+        return f"{what}, with each pixel's byte as the input's level"
     if any(map(is_image, sources)):
         return f"{what}, with the default preprocessing for images"
     return f"{what}, as waveforms" if any(map(is_audio, sources)) else what

@@ -25,6 +25,7 @@ class TensorReader:
     specs: Sequence[TensorSpec]  # none for a model that has no example inputs
     preprocess: Preprocess | None
     for_dataset: bool = False  # which keeps its labels, and may be larger
+    pixel_ranges: Sequence[Sequence[float] | None] = ()  # of each input, if not from 0 to 1
     adjustments: Adjustments = field(default_factory=Adjustments)
 
     def read(self, source: Path | Literal, name: str, position: int) -> list[Group]:
@@ -33,7 +34,7 @@ class TensorReader:
             return [[Stored(name, _from_literal(source))]]
         spec = self.specs[min(position, len(self.specs) - 1)] if self.specs else None
         if is_image(source):
-            return [self._image(source, name, spec)]
+            return [self._image(source, name, spec, position)]
         if is_audio(source):
             return [self._sound(source, name, spec)]
         if source.suffix.lower() in TABLE_SUFFIXES:
@@ -45,11 +46,12 @@ class TensorReader:
         path = short_path(source)
         return [[one._replace(origin=name + one.origin.removeprefix(path)) for one in group] for group in groups]
 
-    def _image(self, path: Path, name: str, spec: TensorSpec | None) -> Group:
+    def _image(self, path: Path, name: str, spec: TensorSpec | None, position: int) -> Group:
         image = open_image(path)
         if self.preprocess:
             return preprocessed(self.preprocess, name, image)
-        return [Stored(name, default_preprocessing(image, spec, name))]
+        pixel_range = self.pixel_ranges[min(position, len(self.specs) - 1)] if self.pixel_ranges else None
+        return [Stored(name, default_preprocessing(image, spec, name, pixel_range))]
 
     def _sound(self, path: Path, name: str, spec: TensorSpec | None) -> Group:
         sound = open_sound(path, name)

@@ -113,8 +113,7 @@ def _examples(model: Model, calls: int) -> list[list[Array]]:
     random = np.random.default_rng(0)
 
     def noise(tensor: Tensor, share: float) -> Array:
-        readers = (one.outputs[0] for one in model.operators if one.kind == "QUANTIZE" and one.inputs[0] is tensor)
-        grid = next(readers, tensor) if tensor.dtype.startswith("float") else tensor
+        grid = model.grid_of(tensor)
         if not grid.spec.quantization:
             return random.integers(0, _INDEX_LIMIT, tensor.shape).astype(tensor.dtype)
         limits = np.iinfo(grid.dtype)
@@ -153,12 +152,12 @@ def _writers(unplanned: Graph, written: Graph, value: graph.Tensor) -> Iterator[
 
 def _departure(original: Model, tensor: Tensor, call: object, number: int, difference: str) -> KilnError:
     writer = next(operator for operator in original.operators if tensor in operator.outputs)
-    where = "It is the first that the NPU gives back, so an earlier one inside may differ too" * isinstance(
-        call, DelegateCall
-    )
+    problem = f"the program and {NAME} disagree in call {number}, first on the result of {writer.title}"
+    if not isinstance(call, DelegateCall):
+        return KilnError(problem, difference, "check=0 builds it as it is")
     return KilnError(
-        f"the program and {NAME} disagree in call {number}, first on the result of {writer.title}",
-        *filter(None, [difference, where]),
-        "check=0 builds it as it is"
-        + (f"; vela_flags=--ignore-ops={writer.kind} moves that operator to the CPU" if where else ""),
+        problem,
+        difference,
+        "it is the first that the NPU gives back, so an earlier one inside may differ too",
+        f"vela_flags=--ignore-ops={writer.kind} moves that operator to the CPU; check=0 builds it as it is",
     )
