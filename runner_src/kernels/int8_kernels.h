@@ -1,4 +1,4 @@
-/* The int8 kernels, each a function of a constant record and pointers. docs/int8-kernels.md is the manual.
+/* The int8 kernels, each a function of a constant record and pointers. docs/internals/int8-kernels.md is the manual.
  *
  * Images are NHWC. A kernel trusts its record: program/int8/ or an adapter of lite's has checked it. */
 #ifndef KILN_INT8_KERNELS_H

@@ -72,7 +72,7 @@ def test_results_equal_the_stock_flows(lower_both_ways, model, flow, tmp_path):
 
 def test_the_pinned_releases_are_the_verified_ones(monkeypatch):
     monkeypatch.delenv("PTEKILN_STOCK_LOWERING", raising=False)
-    assert shortcuts.enabled(), "see docs/lowering.md on moving to other releases"
+    assert shortcuts.enabled(), "see docs/internals/lowering.md on moving to other releases"
 
 
 def test_the_environment_switches_them_off(monkeypatch):

@@ -1,4 +1,7 @@
-"""Faster ways through torch and ExecuTorch that leave every result as it was. docs/lowering.md argues each one."""
+"""Faster ways through torch and ExecuTorch that leave every result as it was.
+
+docs/internals/lowering.md argues each one.
+"""
 
 import contextlib
 import importlib
