@@ -42,6 +42,8 @@ def with_searches(settings: Settings, requests: Sequence[Request]) -> list[Reque
                 board=first.firmware.board if first.firmware else None, with_runner=not (first.library or first.sources)
             ),
             rivals=[rival.pte for rival in rivals],
+            firmware=None if is_open else first.firmware,
+            run=None if is_open else first.run,
         )
         for first, *rivals in groups
     ]
