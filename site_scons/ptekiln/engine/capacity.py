@@ -5,6 +5,7 @@ import math
 import os
 from pathlib import Path
 
+from ptekiln.base.cores import usable_cores
 from ptekiln.base.units import MIB
 
 CLUSTER_JOBS = 32
@@ -22,7 +23,7 @@ def jobs_within(cores: int, memory: int) -> int:
 
 
 def _cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     with contextlib.suppress(OSError, ValueError):  # it says "max" where there is no quota
         quota, period = map(int, (_CONTAINER / "cpu.max").read_text().split())
         return min(cores, math.ceil(quota / period))

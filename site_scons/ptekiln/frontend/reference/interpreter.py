@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import multiprocessing
-import os
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -11,6 +10,7 @@ from dataclasses import replace
 
 import torch
 
+from ptekiln.base.cores import usable_cores
 from ptekiln.frontend.reference.kernels import run_kernel
 from ptekiln.frontend.reference.memory import Memory
 from ptekiln.frontend.tensors import to_arrays
@@ -28,7 +28,7 @@ def run_calls(interpreter: "Interpreter", calls: Sequence[Sequence[Array]], *, i
     """Each call's outputs. The reference model uses one core, so calls that share no state are spread over all."""
     started = time.monotonic()
     outputs = [interpreter.run(calls[0])]
-    processes = min(len(os.sched_getaffinity(0)), len(calls) - 1)
+    processes = min(usable_cores(), len(calls) - 1)
     is_slow = (time.monotonic() - started) * (len(calls) - 1) > _WORTH_FORKING_SECONDS
     with contextlib.ExitStack() as stack:
         results: Iterator[list[Array]] = map(interpreter.run, calls[1:])

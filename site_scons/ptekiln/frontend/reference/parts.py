@@ -1,12 +1,12 @@
 """Spread a batch of samples over the cores."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
 
+from ptekiln.base.cores import usable_cores
 from ptekiln.tensors.arrays import Array
 
 # Each takes one array for each input, and returns one for each output, with the samples on the first axis.
@@ -28,7 +28,7 @@ def run_in_parts(model: Model, inputs: Sequence[Array]) -> list[Array]:
     """In threads, since PyTorch's operators release the interpreter's lock. Each operator stays on one core."""
     _keep_freed_memory()
     parts = split(inputs, -(-len(inputs[0]) // PARTS))
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0)), initializer=torch.set_num_threads, initargs=(1,)) as pool:
+    with ThreadPoolExecutor(usable_cores(), initializer=torch.set_num_threads, initargs=(1,)) as pool:
         return joined(pool.map(model, parts))
 
 

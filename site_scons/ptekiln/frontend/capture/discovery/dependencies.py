@@ -26,7 +26,7 @@ from ptekiln.base.patterns import matching_files
 from ptekiln.frontend.capture.discovery.hooks import Hooks
 from ptekiln.frontend.capture.discovery.owners import SITE_PACKAGES, is_users_file
 from ptekiln.frontend.capture.discovery.system_calls import MADE, WRITABLE, is_on_disk
-from ptekiln.frontend.capture.discovery.tracer import Tracer
+from ptekiln.frontend.capture.discovery.tracer import start_tracer
 
 _open: list["Dependencies"] = []
 
@@ -53,7 +53,7 @@ class Dependencies:
         self._hooks, self._closing = Hooks(self), contextlib.ExitStack()
 
     def __enter__(self) -> Self:
-        self._tracer = self._closing.enter_context(contextlib.closing(Tracer()))
+        self._tracer = self._closing.enter_context(contextlib.closing(start_tracer()))
         for patch in self._hooks.patches():
             self._closing.enter_context(patch)
         sys.addaudithook(self._audit)

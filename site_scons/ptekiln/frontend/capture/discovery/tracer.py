@@ -27,9 +27,12 @@ _SYSCALL_STOP, _SYSCALL_ENTRY, _EVENT_STOP = signal.SIGTRAP | 0x80, 1, 128
 _SET_PTRACER = 0x59616D61
 _ALL_THREADS = 0x4000_0000
 
+_IS_LINUX = hasattr(os, "memfd_create")
+
 _libc = ctypes.CDLL(None, use_errno=True)
-_libc.ptrace.argtypes = [ctypes.c_long] * 4
-_libc.prctl.argtypes = [ctypes.c_int, ctypes.c_ulong]
+if _IS_LINUX:
+    _libc.ptrace.argtypes = [ctypes.c_long] * 4
+    _libc.prctl.argtypes = [ctypes.c_int, ctypes.c_ulong]
 
 
 class Event(NamedTuple):
@@ -75,6 +78,26 @@ class Tracer:
             os.kill(self._process, signal.SIGKILL)  # which lets go of every thread
             os.waitpid(self._process, 0)
         os.close(self._log)
+
+
+class NoTracer:
+    """Where there is no way to follow a model, it is captured on every call."""
+
+    def switch(self, *, is_on: bool) -> None:
+        pass
+
+    def new_events(self) -> list[Event]:
+        return [Event(UNFOLLOWED, "only Linux can follow what a model reads", "")]
+
+    def has_ended(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        pass
+
+
+def start_tracer() -> Tracer | NoTracer:
+    return Tracer() if _IS_LINUX else NoTracer()
 
 
 class _SyscallInfo(ctypes.Structure):

@@ -1,0 +1,8 @@
+"""The processor cores that this process may use."""
+
+import os
+
+
+def usable_cores() -> int:
+    """macOS has no affinity."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
