@@ -10,9 +10,10 @@ from project import ROOT
 STAND_INS = {
     "python3": """
         case "$*" in
-        "-m venv"*) rm -rf "$4"; mkdir -p "$4/bin"; cp "$0" "$4/bin/python"; echo venv >>"$HOME/calls" ;;
+        "-m venv"*) rm -rf "$4"; mkdir -p "$4/bin"; cp "$0" "$4/bin/python"; echo venv $5 >>"$HOME/calls" ;;
         "-m pip"*) echo pip >>"$HOME/calls"; echo "$*" >"$HOME/pip call"; [ ! -e "$HOME/pip fails" ] || exit 1
                    cp "$HOME/spare/ptekiln" "$(dirname "$0")" ;;
+        *importlib.metadata*) echo "$TORCH" ;;
         esac
     """,
     "ptekiln": 'printf "built"; printf " [%s]" "$@"',
@@ -25,7 +26,7 @@ STAND_INS = {
     "id": "echo 0",
     **dict.fromkeys(["dpkg", "qemu-system-arm", "arm-none-eabi-gcc"], ""),
 }
-REAL = "bash env dirname readlink cksum mktemp rm mkdir cp head tail grep flock".split()  # noqa: SIM905
+REAL = "bash env dirname readlink cksum mktemp rm mkdir cp head tail grep flock sleep".split()  # noqa: SIM905
 
 
 class Machine:
@@ -45,9 +46,9 @@ class Machine:
         for name in programs:
             shutil.copy(self.home / "spare" / name, self.home / "bin")
 
-    def sconsw(self, *arguments):
+    def sconsw(self, *arguments, **variables):
         (self.home / "calls").write_text("")
-        environment = {"PATH": str(self.home / "bin"), "HOME": str(self.home), "TMPDIR": str(self.home)}
+        environment = {"PATH": str(self.home / "bin"), "HOME": str(self.home), "TMPDIR": str(self.home), **variables}
         command = [self.checkout / "sconsw", *arguments]
         result = subprocess.run(command, env=environment, capture_output=True, text=True, stdin=subprocess.DEVNULL)
         return result, (self.home / "calls").read_text().split()
@@ -67,6 +68,16 @@ def test_a_fresh_machine_is_set_up_once(machine):
     assert calls == ["libnewlib-arm-none-eabi", "qemu-system-arm", "venv", "pip"]
     result, calls = machine.sconsw()
     assert (result.stderr, calls) == ("", [])
+
+
+def test_it_speaks_of_cuda_before_any_download_unless_the_named_python_has_torch(machine):
+    machine.add("apt-get", "dpkg")
+    said = machine.sconsw(TORCH="2.13.0")[0].stderr
+    assert said.index("Without CUDA") < said.index("installing")
+    for version, options in [("2.13.0", ["--system-site-packages"]), ("2.12.0", [])]:
+        shutil.rmtree(machine.checkout / ".venv")
+        result, calls = machine.sconsw(PYTHON="python3", TORCH=version)
+        assert calls == ["venv", *options, "pip"] and ("CUDA" in result.stderr) == (not options)
 
 
 def test_without_apt_it_says_what_to_install(machine):
@@ -104,4 +115,5 @@ def test_each_extra_is_installed_when_it_is_first_asked_for(machine):
     assert extras("model_explorer=0", "scheduler=") == ""
     assert extras("scheduler=127.0.0.1:1") == "[cluster]"
     assert extras("--model_explorer", "--target=vgf") == "[vgf,explorer]"
+    assert extras("model=Net.TFLITE,other.py") == "[tflite]"
     assert extras("scheduler=127.0.0.1:1", "visualize_pte=Yes") is None
