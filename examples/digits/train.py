@@ -35,7 +35,8 @@ def main() -> None:
     np.save(DATA / "calibration.npy", train[:CALIBRATION_SAMPLES])
     np.save(DATA / "test.npy", test)
     np.save(DATA / "labels.npy", test_labels)
-    print(f"trained on {len(train):,} digits, and kept {len(test)} for the test")
+    right = (model.eval()(torch.from_numpy(test)).argmax(1).numpy() == test_labels).mean()
+    print(f"trained on {len(train):,} digits; {right:.1%} right on the {len(test)} that were kept for the test")
 
 
 if __name__ == "__main__":

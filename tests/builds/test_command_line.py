@@ -1,9 +1,11 @@
 """The command and the DSL before anything is built: refusals, help and dry runs."""
 
+import shutil
+
 import numpy as np
 import pytest
 
-from project import Project
+from project import TWO_LAYER_CNN, Project
 
 
 @pytest.fixture
@@ -33,6 +35,35 @@ def test_a_missing_compiler_says_what_to_install(project):
 
 def test_help_lists_the_variables_with_defaults(project):
     assert "(default: ethos-u55-128)" in project.build("-h").output
+    assert "max_flash" in project.build("-h", "budgets").output
+
+
+def test_a_typo_gets_the_nearest_name_and_no_long_list(project):
+    for argument in ("tagret=cortex-m4", "target=cortex-m44", "--modle_name=add", "zzz=1"):
+        assert len(project.refuse(argument).output) < 160
+
+
+def test_a_bare_word_is_told_from_a_variable(project):
+    output = project.call("-n", "model=add", "run", "net.py").output
+    assert "did you mean 'run=1'?" in output and "write model=net.py" in output
+
+
+def test_a_missing_emulator_says_what_to_install_before_anything_is_built(project, tmp_path):
+    (programs := tmp_path / "bin").mkdir()
+    (programs / "arm-none-eabi-gcc").symlink_to(shutil.which("arm-none-eabi-gcc"))
+    project.environment["PATH"] = str(programs)
+    output = project.refuse("model=add", "run=1").output
+    assert "apt-get install qemu-system-arm" in output and "CAPTURE" not in output
+
+
+def test_it_builds_without_the_calls_that_only_linux_has(tmp_path):
+    project = Project(tmp_path, shares_cache=False)
+    project.write("site/sitecustomize.py", "import os\ndel os.sched_getaffinity, os.memfd_create, os.O_PATH, os.waitid")
+    project.environment["PYTHONPATH"] += f":{tmp_path}/site"
+    project.write("net.py", TWO_LAYER_CNN)
+    np.save(tmp_path / "set.npy", np.random.default_rng(0).normal(size=(4, 3, 12, 12)).astype(np.float32))
+    assert project.build("model=net.py", "sources=net", "dataset=set.npy").build["evaluation"]["samples"] == 4
+    assert "only Linux can follow what a model reads" in project.build("model=net.py", "sources=net").line("CAPTURE")
 
 
 def test_a_dry_run_lists_the_stages_and_writes_nothing(project):

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from project import ROOT
 from ptekiln.base.errors import KilnError
 from ptekiln.cli import reference, run_sh
+from ptekiln.cli.help import help_text, show_help
 from ptekiln.cli.variables import read_variables
 from ptekiln.graph.paths import Script
 from ptekiln.options import table
@@ -77,9 +79,19 @@ def test_the_reference_page_is_the_table():
 
 
 def test_the_help_has_each_variable_once_and_no_markdown():
-    text = reference.help_text()
-    assert sorted(line.split()[0] for line in text.splitlines() if line.startswith("  ")) == sorted(table.VARIABLES)
+    text = help_text("all")
+    assert sorted(re.findall(r"^  (\w+)", text, re.MULTILINE)) == sorted(table.VARIABLES)
     assert "`" not in text and "](" not in text
+
+
+def test_the_first_help_fits_a_screen_and_its_topics_lead_to_every_variable(capsys):
+    assert show_help([]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) < 24 and max(map(len, lines)) <= 80
+    assert set(re.findall(r"(\w+)=", " ".join(lines))) <= table.VARIABLES.keys()
+    groups = "\n".join(map(help_text, lines[-2].split()))
+    assert set(re.findall(r"^  (\w+)", groups, re.MULTILINE)) == table.VARIABLES.keys()
+    assert help_text("memory_mode").startswith("  memory_mode ") and show_help(["nothing"]) == 2
 
 
 @pytest.mark.parametrize(

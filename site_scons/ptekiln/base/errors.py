@@ -6,6 +6,7 @@ import errno
 import re
 from collections.abc import Iterable, Iterator
 
+_FEW = 12  # choices, which are worth listing beside the nearest
 _OVERLONG = re.compile(r"^(.{600}).{1000,}(.{400})$", re.MULTILINE)  # a line that quotes a huge value
 
 
@@ -27,15 +28,20 @@ def concerning(option: str) -> Iterator[None]:
         raise
 
 
-def choose(kind: str, given: str, choices: Iterable[str]) -> str:
-    """The choice that `given` names, whatever its letter case."""
+def choose(kind: str, given: str, choices: Iterable[str], listed_by: str = "") -> str:
+    """The choice that `given` names, whatever its letter case. `listed_by` is a command that shows a long list."""
     by_lower_case = {choice.lower(): choice for choice in choices}
     wanted = given.strip().lower()
     if wanted in by_lower_case:
         return by_lower_case[wanted]
     nearest = difflib.get_close_matches(wanted[:200], by_lower_case, n=1)
     hint = f"; did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
-    raise KilnError(f"unknown {kind} '{given}'{hint}", f"choose from: {', '.join(by_lower_case.values())}")
+    problem = f"unknown {kind} '{given}'{hint}"
+    if listed_by:
+        raise KilnError(problem, f"{listed_by} lists them")
+    if nearest and len(by_lower_case) > _FEW:
+        raise KilnError(problem)
+    raise KilnError(problem, f"choose from: {', '.join(by_lower_case.values())}")
 
 
 def describe_os_error(error: OSError) -> str:

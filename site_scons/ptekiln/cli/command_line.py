@@ -1,9 +1,10 @@
 """What our own SConstruct needs besides the DSL: its variables, and a build folder to itself."""
 
 import contextlib
+import difflib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import SCons.Script
 
 from ptekiln.base.console import console
 from ptekiln.base.errors import KilnError
+from ptekiln.base.names import is_bare_name
 from ptekiln.cli.requests import ImageRequest, Request, image_request, implied_benchmark, model_requests
 from ptekiln.cli.signatures import keep_signatures_in
 from ptekiln.cli.sweeps import configs_request, with_searches
@@ -22,7 +24,7 @@ from ptekiln.engine.capacity import CLUSTER_JOBS, local_jobs
 from ptekiln.engine.workspace import claim
 from ptekiln.graph.destinations import Document
 from ptekiln.graph.keywords import warn_of_idle
-from ptekiln.options import table
+from ptekiln.options import model_forms, table
 from ptekiln.options.conditions import Condition
 
 WATCHERS_LISTING = "_PTEKILN_WATCHED"  # in the environment of the builds that watch=1 starts
@@ -45,11 +47,11 @@ def command_line() -> Iterator[CommandLine]:
     """A mistake, here or in the block, ends the build with a plain message."""
     SCons.Script.SetOption("no_progress", True)
     if SCons.Script.GetOption("help"):
-        from ptekiln.cli.reference import help_text
+        from ptekiln.cli.help import show_help
 
-        print(f"{help_text()}\n\nSCons's own options, such as -j, -k, -n and -c, are listed by -H.")
-        sys.exit(0)
+        sys.exit(show_help(SCons.Script.COMMAND_LINE_TARGETS))
     try:
+        _warn_of_bare_words(SCons.Script.COMMAND_LINE_TARGETS)
         folder = Path(SCons.Script.GetLaunchDir())
         settings = read_variables(SCons.Script.ARGLIST, folder)
         if (worker := settings.get("worker")) and worker.written and worker.written.text.lower() == "stop":
@@ -69,6 +71,18 @@ def command_line() -> Iterator[CommandLine]:
         console.error(error.__cause__ if isinstance(error, SCons.Errors.StopError) else error)
         ending.cancel(*ending.Step)  # a build that never began has no summary
         sys.exit(2)
+
+
+def _warn_of_bare_words(targets: Sequence[str]) -> None:
+    """SCons takes a word with no = for a file to build."""
+    for word in targets:
+        if Path(word).suffix.lower() in (*model_forms.PYTORCH, *model_forms.TFLITE):
+            console.warning(f"{word} is taken as a file to build; to build that model, write model={word}")
+        elif is_bare_name(word) and not Path(SCons.Script.GetLaunchDir(), word).exists():
+            meanings = {"init": "ptekiln init", "help": "ptekiln help"}
+            meanings |= {name: f"{name}=1" for name, row in table.VARIABLES.items() if row.default is False}
+            for nearest in difflib.get_close_matches(word, meanings, n=1):
+                console.warning(f"{word} is taken as a file to build; did you mean '{meanings[nearest]}'?")
 
 
 def _requested(settings: Settings, build_dir: Path, *, is_watching: bool) -> CommandLine:

@@ -19,6 +19,12 @@ def main() -> None:
     if place := places.get(" ".join(sys.argv[1:])):
         print(place)
         return
+    if sys.argv[1:2] == ["init"]:
+        from ptekiln.cli.init import init
+
+        sys.exit(init(sys.argv[2:]))
+    if sys.argv[1:2] == ["help"]:
+        sys.argv[1] = "-h"
     statuses: list[int] = []
     atexit.register(_leave_at_once, statuses)  # first, and so after all other exit handlers
     import SCons.Script

@@ -16,7 +16,7 @@ class Condition(Enum):
     NPU = "to an Ethos-U target", "with no Ethos-U target, {} will not be used"
     CORTEX_M = "to Ethos-U and Cortex-M targets", "for a target that runs on the host, {} will not be used"
     REPAIRED = "", "where Vela compiles nothing, {} will not be used for its repairs"
-    LINKED = "to our firmware", "without our firmware, which run=1 or board= would link, {} will not be used"
+    LINKED = "to the test firmware", "without our firmware, which run=1 or board= would link, {} will not be used"
     BOARD = "on a board", "on the host, {} will not be used"
     RUN = "with `run=1`", "without run=1, {} will not be used"
     TIMED = "", "on the host and with no run, {} will not be used"
@@ -35,7 +35,7 @@ class Condition(Enum):
     SEARCH = "with `tune`", "without tune=, {} will not be used"
     NO_CONFIGS = "without `configs`", "with configs=, {} will not be used"
     KNOWN_PROGRAM = "unless a search chooses the program", "after this search, {} will not be used"
-    SCRATCH_UNSIZED = "never", "scratch is always sized from the model, so {} will not be used"
+    SCRATCH_UNSIZED = "", "scratch is always sized from the model, so {} will not be used"
     UNKNOWN = "", "in this build, {} will not be used"
 
     def __init__(self, description: str, warning: str) -> None:

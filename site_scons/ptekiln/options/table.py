@@ -50,21 +50,27 @@ class WorkspaceOptions(Options):
     build_dir = Option[Path | None](
         parse.built_path,
         None,
-        'Where everything is built. CMake cannot take `;`, `"`, `\\` or `|` in its path',
+        'The folder in which everything is built. Its path cannot have `;`, `"`, `\\` or `|`, which CMake does not '
+        "take",
         f"`{BUILD_DIR}`",
         run_sh="--et_build_root --build-dir",
     )
     cache = Option(
-        optional(parse.path), None, "A [folder of results](rebuilds.md#the-cache) that checkouts and machines share"
+        optional(parse.path),
+        None,
+        "[A folder of build results](rebuilds.md#the-cache) that several checkouts or machines share",
     )
     worker = Option[bool | None](
         parse.boolean,
         None,
-        "[Keep torch imported](rebuilds.md#the-worker) between builds. `worker=stop` ends that process",
+        "[Keep a process with torch imported](rebuilds.md#the-worker) between builds, so that they start sooner. "
+        "`worker=stop` ends that process",
         "1, or 0 under CI",
     )
     scheduler = Option(
-        optional(parse.cluster), None, "The address of [a Dask cluster](cluster.md) that runs LOWER, VELA and CHECK"
+        optional(parse.cluster),
+        None,
+        "The address of [a Dask cluster](cluster.md) on which models are compiled and checked",
     )
 
 
@@ -74,9 +80,9 @@ class ModelOptions(WorkspaceOptions):
     model = Option[str | Path](
         parse.name_or_file,
         "",
-        f"[A file](models.md#models) ending in {_listed(model_forms.SUFFIXES)}, one of ExecuTorch's examples, "
-        f"or one of {_listed(model_forms.builtin_models())}. A comma list builds each",
-        "the suite",
+        f"The model to build: [a file](models.md#models) ending in {_listed(model_forms.SUFFIXES)}, the name of one "
+        f"of ExecuTorch's examples, or one of {_listed(model_forms.builtin_models())}. A comma list builds each",
+        "six built-in models, as a test of the set-up",
         insists_on=[Condition.NO_CONFIGS],
         run_sh="--model_name",
         export_script="--model_name -m",
@@ -85,14 +91,16 @@ class ModelOptions(WorkspaceOptions):
     weights = Option(
         optional(parse.weights),
         None,
-        "[A state dict or checkpoint](models.md#weights), `hf:OWNER/NAME`, or `seeded`",
+        "The model's weights: [a state dict or checkpoint](models.md#weights), `hf:OWNER/NAME` for the Hugging Face "
+        "hub, or `seeded` for random ones",
         "the model's",
         is_key=True,
     )
     model_input = Option[parse.Tensors](
         parse.tensors,
         (),
-        "[Example inputs](models.md#example-inputs) for the export, which set the shapes",
+        "[Example inputs](models.md#example-inputs) with which the model is exported. They fix the shapes of its "
+        "inputs",
         "the model's",
         run_sh="--model_input",
         export_script="--model_input",
@@ -101,7 +109,8 @@ class ModelOptions(WorkspaceOptions):
     calibration = Option[parse.Tensors](
         parse.tensors,
         (),
-        "[Samples](models.md#tensors) for quantization: `.npy`, `.npz`, `.pt`, `.bin`, images or a folder",
+        "[Typical inputs](models.md#tensors), from which quantization takes each tensor's range: `.npy`, `.npz`, "
+        "`.pt`, `.bin`, images or a folder",
         "the example inputs",
         applies=[Condition.QUANTIZED],
         export_script="--calibration_data",
@@ -110,7 +119,8 @@ class ModelOptions(WorkspaceOptions):
     depends = Option[tuple[Path, ...]](
         parse.patterns,
         (),
-        "Files, folders or patterns that [should rerun CAPTURE](rebuilds.md#declaring-more) when they change",
+        "More files, folders or patterns that [the model depends on](rebuilds.md#declaring-more). When one changes, "
+        "the model is exported again",
         is_key=True,
     )
 
@@ -123,7 +133,7 @@ class LoweringOptions(Options):
     delegate = Option(
         parse.boolean,
         True,
-        "Give the NPU what it can run",
+        "Run on the NPU every operator that it supports. With 0, the whole model runs on the CPU",
         applies=[Condition.FROM_SOURCE],
         run_sh="--no_delegate=0",
         export_script="--delegate=1 -d=1",
@@ -132,8 +142,8 @@ class LoweringOptions(Options):
     quantize = Option(
         parse.number_format,
         "",  # the target's own
-        "`int8`, `a16w8` for 16-bit activations, `a8w4` for 4-bit weights, or `float` (also 0). "
-        "The NPU takes only integers",
+        "The model's number format: `int8`, `a16w8` for 16-bit activations, `a8w4` for 4-bit weights, or `float` "
+        "(also 0). The NPU takes only integers",
         "`int8`, or what a TOSA target takes",
         applies=[Condition.FROM_SOURCE],
         run_sh="--no_quantize=0",
@@ -143,35 +153,38 @@ class LoweringOptions(Options):
     precision = Option[tuple[Precision, ...]](
         each(parse_precision),
         (),
-        f"[Another format for some modules](quantization.md#precision), as `MODULE:FORMAT`: {_listed(FORMATS)}",
+        "[Another number format for some modules](quantization.md#precision), written as `MODULE:FORMAT`. The "
+        f"formats are {_listed(FORMATS)}",
         applies=[Condition.FROM_SOURCE, Condition.QUANTIZED],
         is_key=True,
     )
     observer = Option(
         parse.choice(OBSERVERS),
         OBSERVERS[0],
-        f"[How calibration chooses a range](quantization.md#observers): {_listed(OBSERVERS)}",
+        f"[How calibration chooses each tensor's range](quantization.md#observers): {_listed(OBSERVERS)}",
         applies=[Condition.FROM_SOURCE, Condition.QUANTIZED],
         is_key=True,
     )
     equalize = Option(
         parse.boolean,
         False,
-        "[Even out the ranges of channels](quantization.md#equalization) between neighbouring layers",
+        "[Even out the ranges of channels](quantization.md#equalization) between neighbouring layers, which can "
+        "regain accuracy",
         applies=[Condition.FROM_SOURCE, Condition.QUANTIZED],
         is_key=True,
     )
     per_channel = Option(
         parse.boolean,
         True,
-        "0 gives each layer's weights one scale, so [they compress better](quantization.md#weights-that-cost-less)",
+        "Give each channel of a layer's weights its own scale. With 0, a layer has one scale, and [its weights "
+        "compress better](quantization.md#weights-that-cost-less)",
         applies=[Condition.FROM_SOURCE, Condition.QUANTIZED],
         is_key=True,
     )
     qdq_fusion_op = Option(
         parse.boolean,
         False,
-        "Use the `cortex_m::` spelling of quantize and dequantize",
+        "Write quantize and dequantize into the `.pte` as ExecuTorch's `cortex_m::` operators",
         applies=[Condition.FROM_SOURCE, Condition.INTEGERS],
         run_sh="--qdq_fusion_op=1",
         export_script="--enable_qdq_fusion_pass=1",
@@ -180,22 +193,23 @@ class LoweringOptions(Options):
     io = Option(
         parse.choice(IO_TYPES),
         IO_TYPES[0],
-        "`int8` drops the conversions from and to float at "
-        "[the program's ends](usage.md#integer-and-channels-last-ends). `uint8` takes [a camera's bytes](camera.md)",
+        "The type of [the model's inputs and outputs](usage.md#integer-and-channels-last-ends) on the device: "
+        "`float`, `int8`, or `uint8` for [a camera's bytes](camera.md). Integers spare the CPU a conversion",
         applies=[Condition.FROM_SOURCE],
         is_key=True,
     )
     layout = Option(
         parse.choice(LAYOUTS),
         LAYOUTS[0],
-        "`nhwc` stores inputs and outputs with their channels last",
+        "How images lie in the inputs and outputs: `nchw` as in PyTorch, or `nhwc` with the channels last, as the "
+        "NPU has them",
         applies=[Condition.FROM_SOURCE],
         is_key=True,
     )
     skip_repairs = Option[tuple[str, ...]](
         each(parse.choice(repair_names.ALL)),
         (),
-        "[Repairs](repairs.md) of ExecuTorch's and Vela's faults to leave out",
+        "The names of [workarounds for faults in ExecuTorch and Vela](repairs.md) that the build should not apply",
         applies=[Condition.FROM_SOURCE, Condition.REPAIRED],
         is_key=True,
     )
@@ -222,7 +236,7 @@ class EvaluationOptions(Options):
     min_accuracy = Option[float | None](
         parse.share,
         None,
-        "[Fail](accuracy.md#gates) if the deployed model classifies fewer samples rightly, such as `92%`",
+        "[Fail](accuracy.md#gates) if the deployed model's accuracy on `dataset` is below this, such as `92%`",
         applies=[Condition.DATASET],
         is_key=True,
         spell=format_share,
@@ -230,7 +244,8 @@ class EvaluationOptions(Options):
     max_accuracy_drop = Option[float | None](
         parse.share,
         None,
-        "Fail if it is more points below float, such as `1%`. Without labels: if more top classes differ from float's",
+        "Fail if the deployed model's accuracy is more than this many points below the float model's, such as `1%`. "
+        "Without labels, it limits the share of samples on which the two disagree",
         applies=[Condition.DATASET],
         is_key=True,
         spell=format_share,
@@ -238,7 +253,7 @@ class EvaluationOptions(Options):
     min_snr = Option[float | None](
         parse.decibels,
         None,
-        "Fail if an output's signal-to-noise ratio against float is lower, such as `20dB`",
+        "Fail if an output's signal-to-noise ratio against the float model is below this, such as `20dB`",
         applies=[Condition.DATASET],
         is_key=True,
         spell="{:g}dB".format,
@@ -249,8 +264,9 @@ class ProgramOptions(LoweringOptions, EvaluationOptions):
     target = Option(
         parse.target,
         TARGETS[DEFAULT_TARGET],
-        f"[An NPU, a Cortex-M, a TOSA profile or VGF](targets.md): {_listed(TARGETS)}. "
-        "A comma list builds each, or with `elf` names a chip's NPUs. A board may set the default",
+        "[What the model is compiled for](targets.md): an NPU, a Cortex-M with no NPU, a TOSA profile or VGF. The "
+        f"names are {_listed(TARGETS)}. A comma list builds each, or with `elf` names a chip's NPUs. A board may set "
+        "the default",
         f"`{DEFAULT_TARGET}`",
         run_sh="--target",
         export_script="--target -t",
@@ -259,9 +275,9 @@ class ProgramOptions(LoweringOptions, EvaluationOptions):
     board = Option(
         optional(parse.board),
         None,
-        "`corstone-300`, `corstone-320`, `mps2-an385`, `mps2-an386`, `mps2-an500`, `mps2-an505`, `host`, "
-        "a [board file](boards.md), or [a chip](chips.md): "
-        "`alif-e7`, `himax-we2`, `infineon-pse84`, `nuvoton-m55m1`, `renesas-ra8p1`",
+        "The memory map to link for. A simulated board: `corstone-300`, `corstone-320`, `mps2-an385`, `mps2-an386`, "
+        "`mps2-an500`, `mps2-an505`. [A chip](chips.md): `alif-e7`, `himax-we2`, `infineon-pse84`, "
+        "`nuvoton-m55m1`, `renesas-ra8p1`. Or `host`, or [a board file](boards.md) of your own",
         f"`{DEFAULT_BOARD}`, the FVP's, or the core's",
         applies=[Condition.CORTEX_M],
         is_key=True,
@@ -269,7 +285,7 @@ class ProgramOptions(LoweringOptions, EvaluationOptions):
     config = Option[str | Path | None](
         parse.vela_config,
         None,
-        "[Vela's configuration file](targets.md#memory)",
+        "[The `.ini` file](targets.md#memory) that describes the chip's memories to Vela, Arm's compiler for the NPU",
         f"the board's, or `{ARM_CONFIG}`",
         applies=[Condition.NPU],
         run_sh="--config",
@@ -279,7 +295,7 @@ class ProgramOptions(LoweringOptions, EvaluationOptions):
     system_config = Option(
         optional(parse.text),
         None,
-        "A `System_Config` section of Vela's configuration",
+        "The `System_Config` section of Vela's `.ini` file, which gives the clock and the memories' speeds",
         "by board or NPU",
         applies=[Condition.NPU],
         run_sh="--system_config",
@@ -289,7 +305,8 @@ class ProgramOptions(LoweringOptions, EvaluationOptions):
     memory_mode = Option(
         optional(parse.text),
         None,
-        "A `Memory_Mode` section of Vela's configuration",
+        "The `Memory_Mode` section of Vela's `.ini` file, which says where the weights and the NPU's scratch lie, "
+        "such as `Shared_Sram`",
         "by board or NPU",
         applies=[Condition.NPU],
         run_sh="--memory_mode",
@@ -299,34 +316,36 @@ class ProgramOptions(LoweringOptions, EvaluationOptions):
     vela_flags = Option[tuple[str, ...]](
         parse.flags,
         (),
-        "More flags for Vela, such as `--optimise=Size`",
+        "More flags for Vela, Arm's compiler for the NPU, such as `--optimise=Size`",
         applies=[Condition.NPU, Condition.DELEGATED, Condition.INTEGERS],
         is_key=True,
     )
     fallback = Option(
         parse.choice(["allow", "error"]),
         "allow",
-        "`error` refuses a model that [leaves operators on the CPU](kernels.md#what-stays-on-the-cpu)",
+        "What to do if the NPU [leaves operators to the CPU](kernels.md#what-stays-on-the-cpu): `allow` lists them, "
+        "and `error` fails the build",
         insists_on=_AFTER_A_SEARCH,
         is_key=True,
     )
     check = Option(
         parse.boolean,
         True,
-        "[Compare each level](usage.md#checks) with the one above it, as the program is built",
+        "[Check that each step of compilation keeps the model's outputs](usage.md#checks), on the example inputs",
         applies=[Condition.FROM_SOURCE],
     )
     fits = Option(
         optional(parse.built_path),
         None,
-        "A firmware that has shipped, as its ELF, binary or library. "
-        "The build fails unless [that can load this model](updates.md#does-it-fit)",
+        "Fail unless this firmware, which has shipped, [can load the model as an update](updates.md#does-it-fit). "
+        "Give its ELF, binary or library",
         insists_on=_AFTER_A_SEARCH,
     )
     bundleio = Option(
         parse.boolean,
         False,
-        "Make a [`.bpte`](firmware.md#bundles), whose test cases the firmware verifies by itself",
+        "Also make [a `.bpte`](firmware.md#bundles): the program with test cases, which the firmware verifies by "
+        "itself",
         insists_on=_AFTER_A_SEARCH,
         run_sh="--bundleio=1",
         export_script="--bundleio=1",
@@ -342,37 +361,42 @@ class RunnerOptions(Options):
     outputs = Option[tuple[Route, ...] | None](
         parse_routes,
         None,
-        "[Where each output goes](results.md#outputs): `-` prints, `@FILE` writes, `+FILE` appends",
+        "[Where each of the model's outputs goes](results.md#outputs): `-` prints it, `@FILE` writes it, and "
+        "`+FILE` appends it",
         "a short form",
         takes_empty=True,
     )
     output_max_element_count = Option(
         parse.whole_number(2**31),
         1024,
-        "How many values of an output are printed. Without `outputs`, it prints each",
+        "The most values of each output to print. Giving it without `outputs` prints every output",
         applies=[Condition.OUR_RUNNER, Condition.PRINTED],
     )
     atol = Option(
         parse.tolerance,
         1e-4,
-        "How far a value may be from the expected one",
+        "How far an output may be from `expected_output`, as an absolute difference",
         applies=[Condition.OUR_RUNNER, Condition.EXPECTED],
     )
     rtol = Option(
         parse.tolerance,
         0.0,
-        "How much further a value may be, as a share of the expected one",
+        "How far an output may be from `expected_output` beyond `atol`, as a share of the expected value",
         applies=[Condition.OUR_RUNNER, Condition.EXPECTED],
     )
     benchmark = Option(
         parse.whole_number(100_000),
         0,
-        "[Time this many iterations](results.md#benchmarks) after a warm-up. It implies `run=1`",
+        "[Time this many inferences](results.md#benchmarks), after one to warm up. It implies `run=1`",
         applies=[Condition.TIMED],
         is_key=True,
     )
     timeout = Option[float | None](
-        parse.seconds, None, "Seconds that a run may take", "120 for each sample; 600 on an FVP", is_always_parsed=True
+        parse.seconds,
+        None,
+        "How many seconds a run may take",
+        "120 for each sample; 600 on an FVP",
+        is_always_parsed=True,
     )
 
     @property
@@ -388,8 +412,8 @@ class FirmwareOptions(Options):
     pte_placement = Option(
         parse.placement,
         None,
-        "The address at which the program is loaded, if it is not to be in "
-        "[our firmware](firmware.md#a-program-outside-the-elf) or in [a library](updates.md)",
+        "The address at which the model is loaded, to keep it out of [the test "
+        "firmware](firmware.md#a-program-outside-the-elf) or out of [a library that takes updates](updates.md)",
         f"`{parse.EMBEDDED}`",
         applies=[Condition.CORTEX_M],
         insists_on=_AFTER_A_SEARCH,
@@ -398,7 +422,7 @@ class FirmwareOptions(Options):
     select_ops_list = Option[tuple[str, ...]](
         each(parse.text),
         (),
-        "Kernels to link besides the model's, such as `aten::_softmax.out`",
+        "CPU kernels to link besides those that the model calls, such as `aten::_softmax.out`",
         run_sh="--select_ops_list --portable_kernels",
     )
     kernels = Option[tuple[Path, ...]](
@@ -407,12 +431,14 @@ class FirmwareOptions(Options):
     runtime = Option(
         optional(parse.choice(RUNTIMES)),
         None,
-        "[What runs the program](runtimes.md): `direct` is generated code, `lite` our interpreter, "
-        "and `executorch` ExecuTorch's own",
+        "[What runs the model on the device](runtimes.md): `direct` is generated C code, `lite` a small "
+        "interpreter, and `executorch` ExecuTorch's own runtime",
         "`direct` where it can serve, else `lite`",
     )
     executorch_prefix = Option(
-        optional(parse.path), None, "Where ExecuTorch's runtime is installed for the board's CPU"
+        optional(parse.path),
+        None,
+        "For `runtime=executorch`: the folder where ExecuTorch's runtime is installed, as built for the board's CPU",
     )
     toolchain = Option(
         parse.one_of(TOOLCHAINS),
@@ -425,30 +451,33 @@ class FirmwareOptions(Options):
     scratch_dir = Option(
         optional(parse.path),
         None,
-        "Where Arm's set-up script put toolchains and FVPs",
+        "The folder where ExecuTorch's set-up script put Arm's toolchains and FVP simulators",
         applies=[Condition.BOARD],
         run_sh="--scratch-dir",
     )
     build_type = Option(
         parse.choice(BUILD_TYPES),
         BUILD_TYPES[0],
-        f"{_listed(BUILD_TYPES[:3])}, or [a sanitizer](firmware.md#sanitizers): {_listed(BUILD_TYPES[3:])}",
+        f"How the test firmware is compiled: {_listed(BUILD_TYPES[:3])}, or with [a "
+        f"sanitizer](firmware.md#sanitizers): {_listed(BUILD_TYPES[3:])}",
         run_sh="--build_type",
         is_key=True,
     )
     extra_build_flags = Option(
         parse_build_flags,
         BuildFlags(),
-        "[Definitions for CMake](run-sh.md#extra-build-flags), as `-DNAME=VALUE`",
+        "[Definitions for the test firmware's CMake build](run-sh.md#extra-build-flags), written as `-DNAME=VALUE`",
         "",
         run_sh="--extra_build_flags",
     )
-    launcher = Option(optional(parse.program), None, "A program to compile through, such as `ccache`")
+    launcher = Option(
+        optional(parse.program), None, "A program through which the C compiler is started, such as `ccache`"
+    )
     benchmark = RunnerOptions.benchmark
     etdump = Option(
         parse.boolean,
         False,
-        "Profile, with firmware that records [an ETDump](profiling.md#the-etdump), and with an ETRecord",
+        "Time each operator on the device, and write [ExecuTorch's ETDump and ETRecord files](profiling.md#the-etdump)",
         insists_on=_OF_ONE_PROGRAM,
         run_sh="--etdump=1",
         export_script="--etrecord=1",
@@ -456,7 +485,7 @@ class FirmwareOptions(Options):
     etdump_values = Option[tuple[str, ...]](
         parse_value_names,
         (),
-        "Also record intermediate values in the ETDump: 1 for all, or how their names start",
+        "Also record intermediate tensors in the ETDump: 1 for all, or the beginnings of their names",
         insists_on=_OF_ONE_PROGRAM,
     )
     etdump_buffer = Option[int | None](
@@ -486,25 +515,28 @@ class RunOptions(RunnerOptions):
     remote = Option(
         optional(parse.remote),
         None,
-        "`HOST:PORT` of [a GDB server](probes.md). It implies `executor=gdb`",
+        "The `HOST:PORT` of [a GDB server](probes.md), through which the firmware runs on a board. It implies "
+        "`executor=gdb`",
         f"with `executor=gdb`, `${REMOTE_VARIABLE}`",
     )
     input = Option[parse.Tensors](
         parse.tensors,
         (),
-        "[Tensors](models.md#tensors) to run on. With several samples, each output gains a first axis",
+        "[The inputs](models.md#tensors) to run the model on. With several samples, each output gains a first axis",
         "the example inputs",
     )
     expected_output = Option[parse.ExpectedTensors](
         parse.expected_tensors,
         (),
-        f"[A tensor for each output](results.md#expected-outputs), or `{parse.IGNORED}`",
+        "Fail unless the run's outputs are close to [these tensors](results.md#expected-outputs). Give one for each "
+        f"output, or `{parse.IGNORED}` to skip one",
         insists_on=[Condition.RUN],  # to exit with 0 would look like a match
     )
     profile = Option(
         parse.boolean,
         False,
-        "Write [each NPU layer's figures](profiling.md) as JSON, as CSV and as a trace. An FVP then keeps its counters",
+        "Write [each layer's time and memory](profiling.md) as JSON, as CSV and as a trace. On an FVP, also keep "
+        "the NPU's counters",
         applies=[Condition.OUR_RUNNER, Condition.COUNTERS],
         insists_on=_OF_ONE_PROGRAM,
     )
@@ -519,17 +551,22 @@ class MemoryOptions(Options):
     load = Option[tuple[FileAt, ...]](
         parse_files,
         (),
-        "[Files to put into memory](your-image.md#check-its-outputs) before the run, each as `FILE@WHERE`: "
-        "an address or a symbol",
+        "[Files to put into memory](your-image.md#check-its-outputs) before `elf` runs, each written as "
+        "`FILE@WHERE`. WHERE is an address or a symbol",
         applies=[Condition.RUN],
     )
     compare = Option[tuple[FileAt, ...]](
-        parse_files, (), "Files that memory must equal after the run, each as `FILE@WHERE`", applies=[Condition.RUN]
+        parse_files,
+        (),
+        "Files that memory must equal after `elf` has run, each written as `FILE@WHERE`. WHERE is an address or a "
+        "symbol",
+        applies=[Condition.RUN],
     )
     dump = Option[tuple[FileAt, ...]](
         parse_dumps,
         (),
-        "Files to write from memory after the run, each as `FILE@WHERE:SIZE`. A variable needs no size",
+        "Files to write from memory after `elf` has run, each as `FILE@WHERE:SIZE`. The name of a C variable needs "
+        "no size",
         applies=[Condition.RUN],
     )
 
@@ -546,23 +583,31 @@ class InterfaceOptions(Options):
     sections = Option(
         parse_sections,
         SectionChoice(),
-        f"The linker sections of a library or sources: {_listed(PRESETS)}, or names as `model=.flash`",
+        f"The linker sections that hold a library's model and memory: one of the presets {_listed(PRESETS)}, or your "
+        "own names, as in `model=.flash`",
         f"the board's, or `{DEFAULT_PRESET}`",
     )
-    driver = Option(parse.boolean, False, "Put our NPU driver into the library or the sources")
+    driver = Option(
+        parse.boolean,
+        False,
+        "Put ptekiln's NPU driver into the library or the sources, for firmware that does not have Arm's",
+    )
     fast_scratch = Option(
         parse.choice(["library", "driver"]),
         "library",
-        "Who owns [the fast scratch](drivers.md#fast-scratch): `library`, or `driver` if it has fast memory",
+        "Who provides [the NPU's fast scratch memory](drivers.md#fast-scratch): the `library`, or the `driver`",
     )
     cache_maintenance = Option(
-        parse.boolean, True, "0 leaves [the data cache](drivers.md#the-data-cache) to your firmware and its driver"
+        parse.boolean,
+        True,
+        "Clean and invalidate [the CPU's data cache](drivers.md#the-data-cache) around each call of the NPU. Give 0 "
+        "if your firmware or its driver does that",
     )
     reserve = Option(
         parse_reserve,
         Reserve(),
-        "[Room for later models](updates.md#room-for-later-models): a share such as `25%`, "
-        f"or sizes as `scratch=64KiB`, for {_listed(PARTS)}",
+        "[Spare memory for later updates of the model](updates.md#room-for-later-models): a share such as `25%`, or "
+        f"sizes such as `scratch=64KiB` for {_listed(PARTS)}",
         "",
         applies=[Condition.PLACED],
     )
@@ -576,19 +621,24 @@ class LibraryOptions(InterfaceOptions):
     called = Condition.LIBRARY
 
     cc = Option[tuple[str, ...] | None](
-        parse.command, None, "The library's compiler", f"`{DEFAULT_TOOLCHAIN}`", applies=[Condition.COMPILED]
+        parse.command,
+        None,
+        "The C compiler with which the library is built",
+        f"`{DEFAULT_TOOLCHAIN}`",
+        applies=[Condition.COMPILED],
     )
     cflags = Option[tuple[str, ...] | None](
         parse.flags,
         None,
-        "Your firmware's flags. Those of the CPU and the ABI are used for the library",
+        "Your firmware's compiler flags. The library is built with those among them that choose the CPU and the ABI",
         "the board's, or a Cortex-M55's",
         applies=[Condition.COMPILED],
     )
     compile = Option(
         parse.boolean,
         True,
-        "0 leaves the library's own sources for your build to compile with `runner_src/`",
+        "Compile the library. With 0, its sources are only written, for your build to compile together with "
+        "`runner_src/`",
         insists_on=[Condition.NO_CONFIGS],
     )
 
@@ -598,7 +648,11 @@ class ElfOptions(ImageOptions):
     called = Condition.IMAGE
 
     elf = Option(
-        parse.built_path, Path(), "Check an image of your own against `board` and `target`, and with `run=1` run it", ""
+        parse.built_path,
+        Path(),
+        "Firmware that you have linked yourself. The build checks it against `board` and `target`, and with `run=1` "
+        "runs it",
+        "",
     )
     map = Option(
         optional(parse.built_path),
@@ -609,7 +663,7 @@ class ElfOptions(ImageOptions):
     scratch = Option[tuple[str, ...]](
         each(parse.text),
         (),
-        "The variables of `elf` that the NPU uses as scratch",
+        "The C variables in `elf` that the NPU uses as scratch memory, to check that it can reach them",
         "the libraries' own",
         applies=[Condition.CHECKED],
     )
@@ -629,27 +683,27 @@ class OutputOptions(Options):
     output = Option(
         optional(parse.path),
         None,
-        "A folder that also gets [the final artifacts](usage.md#the-output-folder)",
+        "A folder into which [the final files](usage.md#the-output-folder) are copied, once every check has passed",
         run_sh="--output",
         export_script="--output -o",
     )
 
 
 class ProfileOptions(OutputOptions):
-    title = "Looking closer"
+    title = "Reports and profiles"
 
     etdump = FirmwareOptions.etdump
     etdump_log = Option(
         optional(parse.built_path),
         None,
-        "A log captured from a board, to take the ETDump from",
+        "A console log that you captured from a board, from which to take the ETDump",
         "the run's",
         insists_on=_OF_ONE_PROGRAM,
     )
     pmu_trace = Option(
         optional(parse.built_path),
         None,
-        "An FVP's PMU trace, whose cycles replace Vela's estimates in the profile",
+        "A trace of the NPU's counters from an FVP. Its cycles replace Vela's estimates in the profile",
         "the FVP's, if it runs",
         insists_on=_OF_ONE_PROGRAM,
     )
@@ -669,7 +723,7 @@ class ExplorerOptions(Options):
     visualize_tosa = Option(
         parse.boolean,
         False,
-        "Draw each partition's TOSA",
+        "Write the graph of each NPU partition for Model Explorer",
         "0, or 1 with `model_explorer`",
         insists_on=_OF_ONE_PROGRAM,
         run_sh="--visualize_tosa=1",
@@ -677,14 +731,14 @@ class ExplorerOptions(Options):
     visualize_pte = Option(
         parse.boolean,
         False,
-        "Draw the program, whose delegate calls lead to their TOSA",
+        "Write the graph of the whole `.pte` for Model Explorer, with links to its NPU partitions",
         insists_on=_OF_ONE_PROGRAM,
         run_sh="--visualize_pte=1",
     )
     perf_overlay = Option(
         parse.boolean,
         False,
-        "With `model_explorer`, colour the nodes by their cycles",
+        "In Model Explorer, colour each node by its NPU cycles",
         insists_on=_OF_ONE_PROGRAM,
         run_sh="--perf_overlay=1",
     )
@@ -707,50 +761,69 @@ class BudgetOptions(Options):
     max_flash = Option[int | None](
         parse.size,
         None,
-        "[Fail](results.md#budgets) if the code and the program take more, such as `512KiB`",
+        "[Fail](results.md#budgets) if the code and the model take more flash than this, such as `512KiB`",
         insists_on=_AFTER_A_SEARCH,
     )
-    max_ram = Option[int | None](parse.size, None, "Fail if the data, the stack and the pools take more")
-    max_cycles = Option[int | None](parse.count, None, "Fail if Vela estimates more NPU cycles")
+    max_ram = Option[int | None](
+        parse.size,
+        None,
+        "Fail if the data, the stack and the model's tensors take more RAM than this, such as `256KiB`",
+    )
+    max_cycles = Option[int | None](
+        parse.count, None, "Fail if Vela estimates more NPU cycles than this for one inference"
+    )
     max_instructions = Option[int | None](
-        parse.count, None, "Fail if the CPU executes more in an inference, as QEMU counts. It implies `benchmark=1`"
+        parse.count,
+        None,
+        "Fail if the CPU executes more instructions than this in one inference, as QEMU counts them. It implies "
+        "`benchmark=1`",
     )
     baseline = Option(
         optional(parse.built_path),
         None,
-        "Fail if flash, RAM, cycles or instructions are more than in this saved summary, or accuracy is lower",
+        "A file that `summary` wrote earlier. Fail if flash, RAM, cycles or instructions have grown since, or "
+        "accuracy has fallen",
         insists_on=_AFTER_A_SEARCH,
     )
     max_growth = Option(
-        parse.percentage, 0.0, "How much larger than the baseline a figure may be", "0%", applies=[Condition.BASELINE]
+        parse.percentage,
+        0.0,
+        "How much flash, RAM, cycles and instructions may grow over `baseline`, such as `2%`",
+        "0%",
+        applies=[Condition.BASELINE],
     )
 
 
 class SearchOptions(OutputOptions):
-    title = "Many builds"
+    title = "Searches and configurations"
     called = Condition.SEARCH
 
     tune = Option(
         parse.choice(["cycles", "sram", ACCURACY]),
         "cycles",
-        "[Search Vela's settings](tuning.md) for the fewest `cycles` or the least `sram`, "
-        "or find [the cheapest way to regain `accuracy`](accuracy.md#repair-it). It writes a configuration",
+        "[Search Vela's settings](tuning.md) for the fewest `cycles` or the least `sram`, or find [the cheapest way "
+        "to regain `accuracy`](accuracy.md#repair-it). The best is saved as a JSON configuration",
         "",
         insists_on=[Condition.NO_CONFIGS],
     )
     vary = Option[tuple[str, ...]](
         each(parse.choice(["memory_mode", "layout", "io"])),
         (),
-        "What else the search may change, out of `memory_mode`, `layout` and `io`",
+        "What `tune` may change besides Vela's flags: `memory_mode`, `layout` or `io`",
         insists_on=_OF_A_SEARCH,
     )
     max_sram = Option[int | None](
-        parse.size, None, "The search's limit on SRAM, such as `512KiB`", "the board's", insists_on=_OF_A_SEARCH
+        parse.size,
+        None,
+        "The most SRAM that a result of `tune` may take, such as `512KiB`",
+        "the board's",
+        insists_on=_OF_A_SEARCH,
     )
     max_latency = Option[float | None](
         parse.duration,
         None,
-        "The search's limit on time, such as `20ms`. With several targets, it finds the smallest NPU",
+        "The longest that an inference may take in a result of `tune`, such as `20ms`. With several targets, `tune` "
+        "then finds the smallest NPU",
         insists_on=_OF_A_SEARCH,
     )
     with_runner = Option(
@@ -770,21 +843,22 @@ class ProductOptions(Options):
     run = Option(
         parse.boolean,
         False,
-        "Run the firmware and check its outputs, on every call",
+        "Run the test firmware and compare its outputs with the host's. It runs on every call, even if nothing was "
+        "rebuilt",
         insists_on=_AFTER_A_SEARCH,
         run_sh="--build_only=0",
     )
     library = Option(
         optional(parse.text),
         None,
-        "Build `libNAME.a` and `NAME.h` for [your own firmware](integration.md). "
-        "Ours is then linked only with `run=1` or `board`",
+        "Build the model as `libNAME.a` and `NAME.h`, for [your own firmware](integration.md). The test firmware is "
+        "then linked only with `run=1` or `board`",
         insists_on=_OF_ONE_PROGRAM,
     )
     sources = Option(
         optional(parse.text),
         None,
-        "Write the model as a folder of C sources with this prefix, which needs nothing else",
+        "Write the model as a folder of C sources that needs no library. The value is the prefix of its functions",
         insists_on=_OF_ONE_PROGRAM,
     )
     profile = RunOptions.profile
@@ -796,7 +870,7 @@ class ConfigsOptions(OutputOptions):
     configs = Option(
         parse.path,
         Path(),
-        "A folder of [JSON configurations](tuning.md), each built into a library and a benchmark",
+        "A folder of [JSON configurations](tuning.md), or one of them. Each is built into a library and a benchmark",
         "",
     )
     run = ProductOptions.run
@@ -834,27 +908,31 @@ class CommandOptions(Options):
     depfile = Option(
         optional(parse.path),
         None,
-        "Write all that the build read to this file, [for Make or Ninja](integration.md#any-other-build)",
+        "Write the names of all files that the build read into this file, [for Make or "
+        "Ninja](integration.md#any-other-build)",
     )
     variants = Option(
-        parse.boolean, False, "In place of a build, [list the variants](usage.md#old-variants) in `build_dir`"
+        parse.boolean,
+        False,
+        "Build nothing, and [list what `build_dir` holds](usage.md#old-variants) for each set of variables",
     )
     prune = Option[Retention | None](
         parse_retention,
         None,
-        "In place of a build, remove from `build_dir` and `cache` what was not used for a time such as `30d`, "
-        "what exceeds a size such as `2GiB`, or `all`",
+        "Build nothing, and clear out `build_dir` and `cache`. Give an age such as `30d`, a size to shrink to such "
+        "as `2GiB`, or `all`",
     )
     aot_arm_compiler_flags = Option[tuple[str, ...]](
         parse.flags,
         (),
-        "[Flags of ExecuTorch's export script](run-sh.md#the-export-scripts-flags), taken as the variables they match",
+        "[Flags of ExecuTorch's export script](run-sh.md#the-export-scripts-flags). Each is taken as the variable "
+        "that matches it",
         run_sh="--aot_arm_compiler_flags",
     )
     specify_ethosu_scratch = Option(
         parse.boolean,
         False,
-        "Accepted for run.sh's sake. Scratch is always sized from the model",
+        "Accepted because ExecuTorch's run.sh has it. It has no effect, since scratch is always sized from the model",
         applies=[Condition.SCRATCH_UNSIZED],
         run_sh="--specify_ethosu_scratch=1",
         is_always_parsed=True,

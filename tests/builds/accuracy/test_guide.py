@@ -23,7 +23,8 @@ HEALTHY, UNBALANCED = ["model=digits.py", *DATA], ["model=digits.py", "weights=d
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("guide") / "mes chiffres é")
-    shutil.copytree(ROOT / "examples/digits", project.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("data"))
+    ignored = shutil.ignore_patterns("data", "build", "SConstruct")
+    shutil.copytree(ROOT / "examples/digits", project.folder, dirs_exist_ok=True, ignore=ignored)
     for script in re.findall(r"^\$ python (.*)", GUIDE, re.MULTILINE):
         subprocess.run([sys.executable, script], cwd=project.folder, check=True)
     return project

@@ -108,6 +108,9 @@ def test_scons(tmp_path, environment, scores):
 def test_cmake(tmp_path, environment, scores, generator="Ninja", changes=("a variable",)):
     tree = Tree("cmake", tmp_path, environment | {"CMAKE_GENERATOR": generator})
     (tree.folder / "kws.pte").write_text("a stray file, first on the include path")
+    # The first set-up does not install the C++ library's headers.
+    toolchain = tree.folder / "toolchain.cmake"
+    toolchain.write_text(toolchain.read_text().replace("-fno-rtti", "-fno-rtti -nostdinc++"))
     tree("cmake -B build --toolchain toolchain.cmake -DCMAKE_INCLUDE_CURRENT_DIR=ON")
     assert_scores(tree("cmake --build build --target run"), scores)
     assert not re.search("Compiling|Building|Linking", tree("cmake --build build"))

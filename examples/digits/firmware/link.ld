@@ -1,0 +1,1 @@
+../../scons/src/link.ld

@@ -1,0 +1,1 @@
+../../scons/src/startup.c
