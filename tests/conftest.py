@@ -16,6 +16,7 @@ FIRST = [
     "builds/rebuilds/test_what_runs.py",
     "builds/cluster",
     "builds/integration/test_examples.py",
+    "builds/integration/test_tutorial.py",
     "builds/tuning",
     "builds/profiling",
     "builds/test_suite.py",
