@@ -1,5 +1,6 @@
 """FIRMWARE, for the user's own firmware: lite and a model as a static library, from the user's compiler."""
 
+import logging
 import os
 import shlex
 import shutil
@@ -15,8 +16,11 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
 from ptekiln.base import files
+from ptekiln.base.cores import usable_cores
 from ptekiln.base.errors import KilnError
 from ptekiln.base.units import count, format_size
+
+log = logging.getLogger(__name__)
 
 # A fused multiply-add would round differently from the checked reference.
 _OUR_FLAGS = ("-std=gnu99", "-ffp-contract=off", "-fno-math-errno", "-ffunction-sections", "-fdata-sections")
@@ -34,7 +38,7 @@ def compile_runtime(*, compiler: Sequence[str], flags: Sequence[str], sources: S
     """All models for one compiler share these."""
     units = [source for source in sources if source.suffix == ".c"]
     files.write_archive(objects, _compile(compiler, flags, units, "kiln_"))
-    return f"lite and its kernels, with {shlex.join([Path(compiler[-1]).name, *flags])}"
+    return f"the runtimes and the CPU's kernels, with {shlex.join([Path(compiler[-1]).name, *flags])}"
 
 
 def build_library(
@@ -67,7 +71,7 @@ def _compile(
     compiler: Sequence[str], flags: Sequence[str], units: Sequence[Path], prefix: str, beside: Sequence[Path] = ()
 ) -> dict[str, bytes]:
     """What lies `beside` them is copied into one folder, so that no path of the build's reaches an object."""
-    with tempfile.TemporaryDirectory(prefix="ptekiln-") as name, ThreadPoolExecutor(os.cpu_count()) as pool:
+    with tempfile.TemporaryDirectory(prefix="ptekiln-") as name, ThreadPoolExecutor(usable_cores()) as pool:
         folder = Path(name)
         for path in beside:
             shutil.copyfile(path, folder / path.name)
@@ -75,6 +79,7 @@ def _compile(
 
         def compile_one(unit: Path) -> tuple[str, bytes]:
             member, is_hot = f"{prefix}{unit.stem}.o", unit.parent.name == "kernels" and unit.name not in _SMALL_KERNELS
+            log.info("compiling %s", unit.name)
             level = "-O2" if is_hot else "-Os"
             source = f"./{unit.name}" if beside else str(unit)
             _call([*common, f"-ffile-prefix-map={folder}=.", level, "-c", source, "-o", f"./{member}"], folder)

@@ -22,9 +22,9 @@ CACHE_LINE = 32  # of the Cortex-M7, M55 and M85
 _REMEDIES = {
     "scratch": "tune=sram, vela_flags=--optimise=Size, a smaller input, or fewer channels at the peak",
     "fast_scratch": "tune=sram, or a memory_mode with a smaller arena_cache_size",
-    "model": "fewer or narrower layers",
-    "arena": "smaller inputs and outputs, or fewer channels where the CPU computes",
-    "inputs": "smaller inputs",
+    "model": "quantize=a8w4, another region for the model, or fewer or narrower layers",
+    "arena": "io=int8, smaller inputs and outputs, or fewer channels where the CPU computes",
+    "inputs": "io=int8, or smaller inputs",
     "trace": "fewer etdump_values, or a smaller etdump_buffer",
 }
 # What pools leave to the linker when they take the rest of a region, and to a sanitizer's red zone after each.

@@ -39,7 +39,7 @@ def build_runtime(*, library: Path, **tools: Unpack[Tools]) -> str:
     build = _build(tools, [], library.parent)
     build.run()
     build.take(library.name, library)
-    runtime = "the adapter to ExecuTorch" if tools["cxx_compiler"] else "lite, its kernels"
+    runtime = "the adapter to ExecuTorch" if tools["cxx_compiler"] else "the runtimes, the CPU's kernels"
     return f"{runtime}, the runner" + (", the NPU driver and start-up code" if tools["toolchain"] else "")
 
 

@@ -193,7 +193,7 @@ class LoweringOptions(Options):
     io = Option(
         parse.choice(IO_TYPES),
         IO_TYPES[0],
-        "The type of [the model's inputs and outputs](usage.md#integer-and-channels-last-ends) on the device: "
+        "The type of [the model's inputs and outputs](usage.md#integer-inputs-and-outputs) on the device: "
         "`float`, `int8`, or `uint8` for [a camera's bytes](camera.md). Integers spare the CPU a conversion",
         applies=[Condition.FROM_SOURCE],
         is_key=True,
@@ -781,8 +781,8 @@ class BudgetOptions(Options):
     baseline = Option(
         optional(parse.built_path),
         None,
-        "A file that `summary` wrote earlier. Fail if flash, RAM, cycles or instructions have grown since, or "
-        "accuracy has fallen",
+        "[A file that `summary` wrote earlier](ci.md#baselines). Fail if flash, RAM, cycles or instructions have "
+        "grown since, or accuracy has fallen",
         insists_on=_AFTER_A_SEARCH,
     )
     max_growth = Option(

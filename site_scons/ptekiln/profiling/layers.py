@@ -59,7 +59,7 @@ def write_layers(
     files.write(table, _as_csv(rows))
     perfetto.write_trace(trace, perfetto.npu_events(subject, profile))
     if not rows:
-        return "no NPU layers" if tables else "no NPU layers: Vela did not compile this program here"
+        return "no NPU layers" if tables else "no NPU layers that Vela compiled in this build"
     return f"{count(len(rows), 'NPU layer')}, {sum(row['cycles'] for row in rows):,} cycles ({origin})"
 
 

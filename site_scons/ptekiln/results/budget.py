@@ -161,7 +161,7 @@ def _loss_of_accuracy(old: Figures, new: Figures, allowed: float, baseline: Path
         return []
     if (before := old.evaluation.samples) != (after := new.evaluation.samples):
         log.warning("the baseline %s was measured on %s, and this build on %s", name, count(before, "sample"), after)
-    advice = f"if that is intended, write a new baseline with summary={name}, or allow max_accuracy_drop="
+    advice = f"if that is intended, give summary={name} in place of baseline=, or allow max_accuracy_drop="
     return [problem, advice] if (problem := decline(old.evaluation, new.evaluation, allowed)) else []
 
 
@@ -183,7 +183,6 @@ def _growth(old: Figures, new: Figures, allowed: float, baseline: Path) -> list[
         for name, region in (new.memory or {}).items():
             if region.used > earlier.get(name, 0) * (1 + allowed):
                 lines.append(line(name, "ram", earlier.get(name, 0), region.used))
-    advice = (
-        f"if that is intended, write a new baseline with summary={files.short_path(baseline)}, or allow max_growth="
-    )
+    name = files.short_path(baseline)
+    advice = f"if that is intended, give summary={name} in place of baseline=, or allow max_growth="
     return [*lines, advice] if lines else []

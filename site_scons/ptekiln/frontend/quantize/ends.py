@@ -155,7 +155,7 @@ def _describe(side: str, index: int, grid: Sequence[Any]) -> dict[str, Any]:
 
 def _stays_in_float(io: str, which: str) -> KilnError:
     return KilnError(
-        f"io={io} needs a quantized operator at each end, and {which}, which stays in float",
+        f"io={io} needs the first and last operators to be quantized, and {which}, which stays in float",
         "move that step out of the model, or use io=float",
     )
 
