@@ -83,6 +83,7 @@ def project(tmp_path):
         ("run=1 model=qadd2 outputs=@a.npy,@a.npy", "writes a.npy twice"),
         ("run=1 outputs=@a.npy", "each of the 6 runs would overwrite"),
         ("vela_flags=--memory=Sram_Only", "vela_flags cannot hold --memory"),
+        ("vela_flags=--debug-force-legacy-core", "vela_flags cannot hold --debug-force-legacy-core"),
         ("memory_mode=Shared_Ram", "did you mean 'Shared_Sram'?"),
         ("board=corston-300", "did you mean 'corstone-300'?"),
         ("build_type=Relase", "did you mean 'Release'?"),

@@ -25,6 +25,7 @@ _OUR_FLAGS = {
     "--system-config": "use system_config=",
     "--memory-mode": "use memory_mode=",
     **dict.fromkeys(["--output-format", "--output-dir", "--cop-format", "--separate-io-regions"], "ptekiln sets it"),
+    "--debug-force-legacy-core": "ptekiln cannot read that compiler's tables; run Vela yourself, and give its .tflite",
 }
 
 _MOST_ANCESTORS = 32
