@@ -21,6 +21,8 @@ _CONVERT = (
     "convert it with full integer quantization: a representative dataset, and TFLITE_BUILTINS_INT8 as its only ops"
 )
 _LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "UNIDIRECTIONAL_SEQUENCE_LSTM")
+# The inputs other than the output's shape.
+_OPERANDS = dict.fromkeys((*RESHAPES, "BROADCAST_TO"), slice(1)) | {"TRANSPOSE_CONV": slice(1, None)}
 _MOST_NAMED = 8
 _MOST_PLANNED = 3072 * MIB  # of all tensors together, so that any plan of them has offsets of 32 bits
 
@@ -93,12 +95,12 @@ def _translate(build: Builder, operator: Operator, ends: tuple[Tensor, ...]) -> 
 
 
 def _needed(model: Model) -> list[Operator]:
-    """Those that an output depends on. Keras leaves some that only work out the shape for a reshape."""
+    """Those that an output depends on. Keras leaves some that only work out a shape, which the file has too."""
     wanted, needed = set(model.outputs), []
     for operator in reversed(model.operators):
         if not wanted.isdisjoint(operator.outputs):
             needed.append(operator)
-            wanted.update(filter(None, operator.inputs[:1] if operator.kind in RESHAPES else operator.inputs))
+            wanted.update(filter(None, operator.inputs[_OPERANDS.get(operator.kind, slice(None))]))
     return needed[::-1]
 
 

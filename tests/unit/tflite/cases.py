@@ -252,6 +252,12 @@ def reshape(draft, kind):
     draft.operator(kind, inputs, [shape], grid, options_of(kind))
 
 
+@case("SHAPE")
+def shape_of(draft, kind):
+    shape = draft.shape()
+    draft.operator(kind, [draft.input(shape, draft.grid())], [[len(shape)]], Grid([], 0, "int32"), "ShapeOptions")
+
+
 @case("BROADCAST_TO")
 def broadcast(draft, kind):
     shape, grid = draft.shape(1, 5, 3), moved(draft)

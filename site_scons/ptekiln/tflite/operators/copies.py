@@ -3,6 +3,8 @@
 import itertools
 import math
 
+import numpy as np
+
 from ptekiln.program import graph
 from ptekiln.tflite.builder import Builder, require
 from ptekiln.tflite.model import Operator
@@ -23,6 +25,11 @@ def _pairs(operator: Operator, index: int) -> list[tuple[int, int]]:
 def _reshape(build: Builder, operator: Operator) -> list[graph.Tensor]:
     """The output's shape is in the file, so whatever computes it is not needed."""
     return [build.view(_source(build, operator), operator.outputs[0].shape)]
+
+
+def _shape(build: Builder, operator: Operator) -> list[graph.Tensor]:
+    """Vela keeps a computed shape among the inputs of its command stream."""
+    return [build.constant(np.array(operand(operator, 0).shape, operator.outputs[0].dtype))]
 
 
 def _broadcast(build: Builder, operator: Operator) -> list[graph.Tensor]:
@@ -154,6 +161,7 @@ def _batch_to_space(build: Builder, operator: Operator) -> list[graph.Tensor]:
 RESHAPES = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
 TRANSLATIONS: dict[str, Translation] = {
     **dict.fromkeys(RESHAPES, _reshape),
+    "SHAPE": _shape,
     "BROADCAST_TO": _broadcast,
     "TRANSPOSE": _transpose,
     **dict.fromkeys(("PAD", "PADV2"), _pad),
