@@ -29,6 +29,8 @@ MOST_AXES = 6
 _IDENTIFIER = b"TFL3"
 _PLAN, _PLAN_HEADER_WORDS = b"OfflineMemoryAllocation", 3
 _LONGEST_NAME = 200
+_NAME_FIELD = 10  # in a tensor's vtable
+_WITHOUT_OUTPUTS = ("ASSIGN_VARIABLE", "CALL_ONCE")
 _NO_OPTION = re.compile(r"Init|GetRootAs.*|.*(Length|IsNone|BufferHasIdentifier)")
 
 
@@ -57,6 +59,22 @@ def read(data: bytes, name: str) -> Model:
         raise KilnError(f"{name} is damaged{cause}", "copy or convert it again") from None
 
 
+def with_plain_names(data: bytes) -> bytes:
+    """A file that `read` takes, with the names that it gives. Vela puts names into CSV and XML with no escapes."""
+    graph, edited = StoredModel.GetRootAs(data).Subgraphs(0), bytearray(data)
+    for stored in map(graph.Tensors, range(graph.TensorsLength())):
+        if (name := _plain_name(stored).encode()) != (stored.Name() or b""):  # which fits, since no character grows
+            table = stored._tab  # noqa: SLF001 - only it knows where a field lies
+            start = table.Indirect(table.Pos + table.Offset(_NAME_FIELD))
+            string = struct.pack(f"<I{len(name)}sx", len(name), name)
+            edited[start : start + len(string)] = string
+    return bytes(edited)
+
+
+def _plain_name(tensor: Any) -> str:
+    return re.sub(r"[^\w./:; -]", "_", (tensor.Name() or b"")[-_LONGEST_NAME:].decode(errors="replace"))
+
+
 def _vector(table: Any, field: str) -> Array:
     """A view of the file's own bytes."""
     is_given = table is not None and getattr(table, f"{field}Length")()
@@ -83,10 +101,19 @@ class _Reader:
             Operator(index, self._kind(one), named(one, "Inputs"), named(one, "Outputs"), self._options(one))
             for index, one in self._each(self._graph, "Operators")
         )
+        self._refuse_resources(operators)
         model = Model(operators, named(self._graph, "Inputs"), named(self._graph, "Outputs"))
         if not all(side and all(side) for side in (model.inputs, model.outputs, *(one.outputs for one in operators))):
             raise _DamageError("it lacks an input or an output")
         return model
+
+    def _refuse_resources(self, operators: tuple[Operator, ...]) -> None:
+        """Here, because every later step takes an operator to have an output."""
+        for kind in _WITHOUT_OUTPUTS:
+            if found := next((operator for operator in operators if operator.kind == kind), None):
+                problem = f"{self._name} has resource variables, which cannot run here"
+                advice = "convert it with each variable as an input and an output, and carry them from run to run"
+                raise KilnError(f"{problem}: {kind} (operator {found.index}) has no kernel", advice)
 
     def _each(self, table: Any, field: str) -> Iterator[tuple[int, Any]]:
         if (length := getattr(table, f"{field}Length")()) > MOST_ITEMS:
@@ -111,7 +138,7 @@ class _Reader:
         return np.frombuffer(self._bytes(found[0]).tobytes() if found else b"", "<i4")[_PLAN_HEADER_WORDS:][:MOST_ITEMS]
 
     def _tensor(self, index: int, stored: Any, offset: int) -> Tensor:
-        name = re.sub(r"[^\w./:;, -]", "_", (stored.Name() or b"")[-_LONGEST_NAME:].decode(errors="replace"))
+        name = _plain_name(stored)
         dtype, shape = _TYPES[stored.Type()].lower(), tuple(self._numbers(stored, "Shape")[: MOST_AXES + 1].tolist())
         title = f"{self._name}: {name or f'tensor {index}'}"
         if -1 in shape or -1 in self._numbers(stored, "ShapeSignature")[1:]:  # an open batch has a size of 1

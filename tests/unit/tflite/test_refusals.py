@@ -67,6 +67,15 @@ def test_each_unknown_operator_is_named_with_its_place(draft, refuses):
     refuses("CUMSUM (operator 3, which writes tensor4) has no kernel", data)
 
 
+def test_resource_variables_are_no_damage(draft, refuses):
+    """The operators that set them have no outputs."""
+    draft.operator("CALL_ONCE", [], [], INT8)
+    draft.operator("VAR_HANDLE", [], [[]], Grid([], 0, "resource"))
+    draft.operator("ASSIGN_VARIABLE", [draft.outputs.pop(), draft.input([4], INT8)], [], INT8)
+    draft.operator("RELU", draft.inputs, [[4]], INT8)
+    refuses("net.tflite has resource variables, which cannot run here: ASSIGN_VARIABLE (operator 2) has no kernel")
+
+
 def test_int16_on_the_cpu(draft, refuses):
     draft.operator("ADD", [draft.input([4], INT16)] * 2, [[4]], INT16)
     refuses("ADD (operator 0, which writes tensor1) has int16 tensors, and the CPU's kernels take int8")

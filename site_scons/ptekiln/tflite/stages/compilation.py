@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,8 +20,8 @@ from ptekiln.program.graph import Graph, KernelCall, Tensor
 from ptekiln.program.payload import Payload
 from ptekiln.tflite import ethos_u
 from ptekiln.tflite.importer import Imported, import_model
-from ptekiln.tflite.model import ETHOS_U, Model
-from ptekiln.tflite.reader import read_file
+from ptekiln.tflite.model import ETHOS_U, Model, Operator
+from ptekiln.tflite.reader import read_file, with_plain_names
 from ptekiln.tflite.stages.capture import node_of
 
 _ROUTINE = ("QUANTIZE", "DEQUANTIZE")
@@ -30,7 +31,7 @@ def compile_model(*, source: Path, config: Path, flags: Sequence[str], compiled:
     """Its streams share one schedule, so the tables have them as one partition."""
     with tempfile.TemporaryDirectory(prefix="ptekiln-") as name:
         folder = Path(name)
-        (folder / "out.tflite").write_bytes(source.read_bytes())
+        (folder / "out.tflite").write_bytes(with_plain_names(source.read_bytes()))
         own_flags = [*(flag for flag in flags if not flag.startswith("--output-format")), "--output-format=tflite"]
         if lines := vela.failure_on(folder / "out.tflite", config, own_flags):
             raise KilnError("Vela could not compile the model", *lines)
@@ -67,9 +68,8 @@ def assemble(
             raise KilnError(
                 problem, f"use target={npu}, or give the file from before Vela" if npu else "compile it again"
             )
-    has_cache = bool(settings and settings.cache)
-    fast_scratch_size = ethos_u.fast_scratch_size(model, has_cache=None if original.is_compiled else has_cache)
-    if fast_scratch_size and not has_cache:
+    fast_scratch_size = ethos_u.fast_scratch_size(model)
+    if fast_scratch_size and not (settings and settings.cache):
         problem = (
             f"{name} was compiled for a memory mode with a cache, of which it uses {format_size(fast_scratch_size)}"
         )
@@ -96,9 +96,7 @@ def assemble_candidate(
     )
     _, model = read_pair(source, compiled, "the model")
     specs, graph = {"target": target, "compile_flags": " ".join(flags)}, import_model(model, "the model").graph
-    write_program(
-        graph, model, specs, "helium", ethos_u.fast_scratch_size(model, has_cache=None), program, requirements
-    )
+    write_program(graph, model, specs, "helium", ethos_u.fast_scratch_size(model), program, requirements)
 
 
 def read_pair(source: Path, compiled: Path, name: str) -> tuple[Model, Model]:
@@ -106,9 +104,20 @@ def read_pair(source: Path, compiled: Path, name: str) -> tuple[Model, Model]:
     original = read_file(source, name)
     if compiled == source:
         return original, original
-    model, numbers = read_file(compiled, name), {one.outputs[0].name: one.index for one in original.operators}
-    operators = (replace(one, index=numbers.get(one.outputs[0].name, one.index)) for one in model.operators)
+    model, namesakes = read_file(compiled, name), defaultdict[tuple[str, str], list[Operator]](list)
+    for operator in original.operators:
+        namesakes[operator.kind, operator.outputs[0].name].append(operator)
+    operators = (_renumbered(one, namesakes[one.kind, one.outputs[0].name]) for one in model.operators)
     return original, replace(model, operators=tuple(operators))
+
+
+def _renumbered(operator: Operator, namesakes: list[Operator]) -> Operator:
+    """A file may be stripped of its names. Then the result's shape and scale tell, and after those the order."""
+    if not namesakes:
+        return operator
+    same = next((one for one in namesakes if one.outputs[0].spec == operator.outputs[0].spec), namesakes[0])
+    namesakes.remove(same)
+    return replace(operator, index=same.index)
 
 
 def write_program(
