@@ -23,6 +23,7 @@ from ptekiln.graph.records import Build, Program, Search, require_record
 from ptekiln.graph.remedy_search import declare_remedy_search
 from ptekiln.graph.search_space import declare_trials, variants_of
 from ptekiln.options.precision import Precision
+from ptekiln.options.runtimes import DIRECT
 from ptekiln.options.table import ACCURACY, LoweringOptions, SearchOptions
 from ptekiln.tuning.limits import SEARCHED_FLAGS, Limits
 from ptekiln.tuning.sram import runners_ram
@@ -41,18 +42,27 @@ def declare_search(env: Any, programs: object, options: SearchOptions) -> Search
     if limits.ram is not None and options.with_runner:
         limits = replace(limits, ram=limits.ram - runners_ram(found.board))
     board = found.board.name if found.is_builtin else path_of(found.file)
+    may_be_direct = options.runtime in (None, DIRECT) and not first.bpte
 
     if options.tune == ACCURACY:
         if len(given) > 1 or options.vary:
             raise KilnError("tune=accuracy takes one target, and no vary=", "tune those afterwards", option="tune")
         subject = f"{first.subject} {options.tune}"
-        pte, result = declare_remedy_search(first, subject, found.board, limits)
+        pte, result = declare_remedy_search(first, subject, found.board, limits, may_be_direct=may_be_direct)
         file, saved = _save(given, board, subject, result, options)
         return Search(pte, result, file, None, saved, first)
 
-    variants = [pair for program in given for pair in variants_of(program, options.vary, found.board)]
+    spaces = (variants_of(program, options.vary, found.board, may_be_direct=may_be_direct) for program in given)
+    variants = [pair for space in spaces for pair in space]
     place = first.target if len(given) == 1 else "smallest"
-    differences = [options.tune, limits, board, *sorted(set(options.vary)), *(program.pte for program in given)]
+    differences = [
+        options.tune,
+        limits,
+        board,
+        not may_be_direct,
+        *sorted(set(options.vary)),
+        *(program.pte for program in given),
+    ]
     folder = variant(model.workspace.root.Dir(place), f"{model.name}-tuned", differences)
     subject = f"{model.name} {place} {options.tune}"
     pte, requirements, tables, check, result = declare(

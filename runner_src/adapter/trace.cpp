@@ -167,7 +167,7 @@ void kiln_trace_span(const char *name, int32_t id, uint64_t start, const void *m
 }
 
 void kiln_trace_tensors(const char *name, int32_t id, kiln_call *call, uint32_t first, uint32_t count) {
-    const Span<EValue *> values = kiln::values_of(call);
+    const Span<EValue *> values = static_cast<kiln::Call *>(call)->values;
     if (count == 1) {
         trace_value(name, id, values[first]->toTensor(), values[first]->toTensor());
         return;

@@ -17,7 +17,7 @@ void kiln_start_conversion(kiln_call *call, kiln_conversion *c, bool quantizes, 
     const bool has_floats = (quantizes ? c->input.dtype : c->out.dtype) == KILN_FLOAT32;
     const bool same_shape = c->input.rank == c->out.rank && !memcmp(c->input.sizes, c->out.sizes, sizeof c->out.sizes);
     kiln_check(call, has_floats && (narrow || (dtype == KILN_INT32 && !quantizes)), "quantization: unsupported type");
-    kiln_check(call, same_shape, "quantization: the shapes do not agree");
+    kiln_check(call, same_shape, "quantization: the shapes differ");
     c->levels.lowest = quantizes ? level(call, kiln_int_argument(call, limits)) : 0;
     c->levels.highest = quantizes ? level(call, kiln_int_argument(call, limits + 1)) : 0;
 }

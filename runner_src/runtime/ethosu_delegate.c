@@ -139,7 +139,7 @@ bool kiln_ethosu_delegate(kiln_call *call) {
     const uint32_t input_count = word_at(&inputs, 0);
     const uint32_t output_count = word_at(&outputs, 0);
     const bool counts_agree = (uint64_t)input_count + output_count == call->arguments.count;
-    kiln_check(call, counts_agree, "the NPU payload expects another number of tensors");
+    kiln_check(call, counts_agree, "the NPU payload has other tensors");
     if (!method->job.driver && reserve(method, commands)) {
         start(call, &inputs, commands);
     }

@@ -10,7 +10,7 @@ uint64_t kiln_buffer_start(kiln_method *method, uint32_t buffer) {
     uint64_t start = 0;
     for (uint32_t earlier = 1; earlier < buffer; ++earlier) {
         const uint64_t size = kiln_fb_scalar_at(&method->fb, sizes, earlier);
-        if (!kiln_require(method, size <= UINT32_MAX, "a planned buffer is larger than 4 GiB")) {
+        if (!kiln_require(method, size <= UINT32_MAX, "a buffer is over 4 GiB")) {
             break;
         }
         start += (size + KILN_ALIGNMENT - 1) / KILN_ALIGNMENT * KILN_ALIGNMENT;
@@ -39,8 +39,8 @@ static bool read_layout(kiln_method *method, kiln_fb_table table, kiln_tensor *t
     const kiln_fb_vector sizes = kiln_fb_scalars(fb, table, TENSOR_SIZES, sizeof(int32_t));
     const kiln_fb_vector order = kiln_fb_scalars(fb, table, TENSOR_DIM_ORDER, 1);
     const size_t width = kiln_element_size(dtype);
-    if (!kiln_require(method, width, "a tensor has an unsupported element type") ||
-        !kiln_require(method, sizes.count <= KILN_MAX_RANK, "a tensor has too many dimensions")) {
+    if (!kiln_require(method, width, "a tensor has an unsupported type") ||
+        !kiln_require(method, sizes.count <= KILN_MAX_RANK, "a tensor has too many axes")) {
         return false;
     }
     uint32_t axes_seen = 0;
@@ -53,7 +53,7 @@ static bool read_layout(kiln_method *method, kiln_fb_table table, kiln_tensor *t
         const uint32_t axis = (uint32_t)kiln_fb_scalar_at(fb, order, position);
         const uint64_t size = kiln_fb_scalar_at(fb, sizes, axis);
         if (!kiln_require(method, axis < sizes.count && !(axes_seen >> axis & 1), "a dim order repeats an axis") ||
-            !kiln_require(method, size * count <= INT32_MAX / width, "a tensor is larger than 2 GiB")) {
+            !kiln_require(method, size * count <= INT32_MAX / width, "a tensor is over 2 GiB")) {
             return false;
         }
         axes_seen |= 1u << axis;

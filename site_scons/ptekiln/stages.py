@@ -193,7 +193,7 @@ CHECK_BUDGET = Stage("BUDGET", code.results.budget.check_budget, _FOR_RESULTS)
 
 # Searches.
 COMPILE_CANDIDATE = Stage("VELA", code.tuning.trial.compile_candidate, _FOR_VELA, may_go_to_cluster=True)
-CHOOSE_WINNER = Stage("CHECK", code.tuning.winner.choose_winner, _FOR_VELA, may_go_to_cluster=True)
+CHOOSE_WINNER = Stage("CHECK", code.tuning.winner.choose_winner, _FOR_TFLITE, may_go_to_cluster=True)
 CHOOSE_REMEDY = Stage(
     "EVALUATE",
     code.tuning.accuracy.stage.choose_remedy,

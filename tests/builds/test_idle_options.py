@@ -40,7 +40,8 @@ def warnings_in(result):
         (
             "target=TOSA-1.0+INT config=absent.ini board=absent.toml build_type=Debug",
             [
-                "with no Ethos-U target, config and board will not be used",
+                "with no Ethos-U target, config will not be used",
+                "for a target that runs on the host, board will not be used",
                 "without run=1, build_type will not be used",
             ],
         ),

@@ -61,7 +61,7 @@ def project(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def built(project):
-    return project.build("model=split.py", f"target={','.join(TARGETS)}")
+    return project.build("model=split.py", f"target={','.join(TARGETS)}", "skip_repairs=integer_kernels")
 
 
 def test_the_programs_are_identical(project, built):

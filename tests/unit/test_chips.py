@@ -37,7 +37,8 @@ def vela_for(board, **options):
 
 
 def test_every_board_is_in_the_help_and_every_chip_has_its_sources_named():
-    assert builtin_boards().keys() == {*CHIPS, "corstone-300", "corstone-320"}
+    simulated = {"corstone-300", "corstone-320", "mps2-an385", "mps2-an386", "mps2-an500", "mps2-an505"}
+    assert builtin_boards().keys() == {*CHIPS, *simulated}
     assert all(f"`{name}`" in ProgramOptions.board.help for name in builtin_boards())
     assert all(f"### `{name}`" in (ROOT / "docs/chips.md").read_text() for name in CHIPS)
 

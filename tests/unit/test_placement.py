@@ -98,7 +98,7 @@ def test_a_plan_computes_what_separate_buffers_would(shares_scratch):
             for number, buffer in enumerate(program.state):
                 machine.write(buffer, ("state", number))
         for call in range(2):
-            actual = planned.infer(program, plan.steps, call, spoiled=room["scratch"] * shares_scratch)
+            actual = planned.infer(program, plan.steps.values(), call, spoiled=room["scratch"] * shares_scratch)
             assert actual == separate.infer(program, program.steps, call), seed
 
 
@@ -108,4 +108,4 @@ def test_float_ends_lie_in_idle_scratch():
     steps = [Conversion(floats, levels, 100, None, True), Copy(levels, port), NpuCall(0, 512, [port], [result_port])]
     steps += [Copy(result_port, result_levels), Conversion(result_levels, result, 10, None, False)]
     plan = place(Steps(steps, [floats], [result], [], [Payload(b"", b"", 512, (), ())]), shares_scratch=False)
-    assert plan.arena_size == 0 and list(map(type, plan.steps)) == [Conversion, NpuCall, Conversion]
+    assert plan.arena_size == 0 and list(map(type, plan.steps.values())) == [Conversion, NpuCall, Conversion]

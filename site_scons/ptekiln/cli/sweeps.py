@@ -12,6 +12,9 @@ from ptekiln.graph.boards import is_host
 from ptekiln.options import table
 from ptekiln.options.conditions import Condition
 from ptekiln.options.option import Setting, insisting_on
+from ptekiln.options.runtimes import LITE
+
+_MAY_NEED_LITE = ("etdump", "pte_placement", "kernels", "select_ops_list", "extra_build_flags", "fits")
 
 
 def with_searches(settings: Settings, requests: Sequence[Request]) -> list[Request]:
@@ -35,6 +38,8 @@ def with_searches(settings: Settings, requests: Sequence[Request]) -> list[Reque
             option=refused[0],
         )
     options.use()
+    if any(name in settings and settings[name].asks_for_something for name in _MAY_NEED_LITE) and not options.runtime:
+        options = options.having(runtime=LITE)
     return [
         replace(
             first,

@@ -17,7 +17,9 @@ from ptekiln.tuning.limits import Limits
 from ptekiln.tuning.sram import SramUse
 
 
-def declare_remedy_search(program: Program, subject: str, board: Board, limits: Limits) -> tuple[File, File]:
+def declare_remedy_search(
+    program: Program, subject: str, board: Board, limits: Limits, *, may_be_direct: bool
+) -> tuple[File, File]:
     """Returns the winner's program, and the search's result."""
     model, options, lowering, vela = program.model, program.options, program.lowered.options, program.vela
     assert lowering
@@ -28,7 +30,7 @@ def declare_remedy_search(program: Program, subject: str, board: Board, limits: 
     if not vela and (limits.cycles or limits.seconds):
         raise KilnError(f"nothing estimates the cycles of a {program.target}", "leave max_cycles and max_latency out")
     gates, may_use_cpu = gates_of(options), options.fallback == "allow"
-    differences = [*options.dataset, options.labels, str(gates), limits, board.name, may_use_cpu]
+    differences = [*options.dataset, options.labels, str(gates), limits, board.name, may_use_cpu, not may_be_direct]
     folder = variant(program.pte.dir, "remedies", differences)
     pte, result, *_ = declare(
         model.workspace,
@@ -43,7 +45,7 @@ def declare_remedy_search(program: Program, subject: str, board: Board, limits: 
             config=reads(vela.ini) if vela else None,
             vela_flags=vela.settings.flags if vela else (),
             skip_repairs=skipped_in_vela(options),
-            sram=SramUse.on(board, vela.settings if vela else None),
+            sram=SramUse.on(board, vela.settings if vela else None, may_be_direct=may_be_direct),
             limits=limits,
             gates=gates,
             may_use_cpu=may_use_cpu,

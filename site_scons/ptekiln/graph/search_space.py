@@ -20,7 +20,9 @@ from ptekiln.tuning.space import Variant
 from ptekiln.tuning.sram import SramUse
 
 
-def variants_of(program: Program, vary: Collection[str], board: Board) -> Iterator[tuple[Variant, Program]]:
+def variants_of(
+    program: Program, vary: Collection[str], board: Board, *, may_be_direct: bool
+) -> Iterator[tuple[Variant, Program]]:
     """The program as it was asked for comes first."""
     model, vela, asked = program.model, program.vela, program.options.values()
     assert vela
@@ -35,7 +37,7 @@ def variants_of(program: Program, vary: Collection[str], board: Board) -> Iterat
         changed = model.form.compile(model, program.options.having(**changes))
         assert changed.vela
         try:
-            sram = SramUse.on(board, changed.vela.settings)
+            sram = SramUse.on(board, changed.vela.settings, may_be_direct=may_be_direct)
         except KilnError:
             if changes:  # the board has no place for what that memory mode needs
                 continue
@@ -47,7 +49,7 @@ def declare_trials(varied: Variant, program: Program, board: object, budget: int
     """Returns the outputs of each. No folder's name has the goal or the limits in it, so searches share them."""
     vela, users_flags = program.vela, program.options.vela_flags
     assert vela
-    parent = variant(program.pte.dir, "candidates", [board])
+    parent = variant(program.pte.dir, "candidates", [board, not varied.sram.may_be_direct])
     outputs: dict[str, list[File]] = {}
     for candidate in candidates(varied.sram, budget):
         folder = parent.Dir(candidate.name)

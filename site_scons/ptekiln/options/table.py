@@ -832,6 +832,7 @@ class SearchOptions(OutputOptions):
     max_ram = BudgetOptions.max_ram
     max_cycles = BudgetOptions.max_cycles
     board = FirmwareOptions.board
+    runtime = FirmwareOptions.runtime  # for which the candidates' memory is counted
     name = InterfaceOptions.name
 
 

@@ -36,7 +36,7 @@ class Entry:
         # A board may let other memory stand in for SRAM. That is for the user to ask for, and no way to win.
         if "memory_mode" in dict(self.variant.changes) and sram.layout.notes:
             return "other memory would stand in for SRAM"
-        ram = sum(program_footprint(self.requirements).ram.values())
+        ram = sum(program_footprint(sram.as_linked(self.requirements)).ram.values())
         overflow = sram.overflow(self.requirements, with_margin=not self.is_default)
         return overflow or limits.exceeded_by(self.sram, ram, self.trial.cycles, self.trial.seconds)
 

@@ -102,7 +102,7 @@ def test_each_delegate_call_of_the_program_leads_to_its_own_partition(project):
     by_id = {graph["id"]: graph for graph in partitions}
     reached = [labels(by_id[node["subgraphIds"][0]]) for node in calls]
     assert [(found["CONV2D"], found["ADD"]) for found in reached] == [(2, 0), (1, 0), (1, 1)]  # as forward() has them
-    assert labels(whole)["aten::atan2"] == labels(whole)["aten::fmod"] == 1
+    assert labels(whole)["aten::atan2"] == labels(whole)["cortex_m::quantized_activation"] == 1
     assert [overlay[whole["id"]]["results"][node["id"]]["value"] for node in calls] == velas_totals(served.result, 0)
 
 

@@ -102,6 +102,6 @@ def test_for_a_board_it_registers_only_the_models_kernels(project, prefix):
 
 
 def test_every_kernel_can_be_registered(project, prefix):
-    operators = [name for name in known_kernels(on_host=False) if not name.startswith("cortex_m::")]
+    operators = list(known_kernels())
     result = project.build("model=cnn.py", "qdq_fusion_op=1", f"select_ops_list={','.join(operators)}", *prefix)
     assert len(called_for_a_board(result)) > 200

@@ -63,7 +63,8 @@ def test_an_operator_on_the_cpu_is_listed_with_its_place_reason_and_remedy(proje
     project.write("net.py", POOLED)
     result = project.build("model=net.py", "run=1")
     (entry,) = result.build["fallbacks"]
-    assert (entry["operator"], entry["module"], entry["source"]) == ("aten::avg_pool2d.out", "shrink", "net.py:11")
+    assert entry["operator"] == "cortex_m::quantized_avg_pool2d_nhwc.out"
+    assert (entry["module"], entry["source"]) == ("shrink", "net.py:11")
     assert "stride" in entry["reason"] and "U85" in entry["remedy"]
     assert "in shrink at net.py:11: return self.shrink(features)" in result.output
 

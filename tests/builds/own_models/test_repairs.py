@@ -185,4 +185,5 @@ def test_every_repair_has_a_test():
     tested |= {case.values[0] for case in test_operators.CASES} | {"joined_state"}
     tested |= {repair for repair, *_ in test_operators.VELA_CASES} | {"int16_cumsum", "scatter_type"}
     tested |= {"exact_integers", "integer_types", "int64_result"}  # in test_integers.py
+    tested |= {"byte_input", "integer_kernels"}  # in test_pixels.py and test_cortex_m.py
     assert tested == {*repair_names.IN_LOWER, *repair_names.IN_VELA}

@@ -258,7 +258,7 @@ def test_clean_removes_what_was_built_and_nothing_else(project):
     project.build(*VARIABLES, "build_dir=to clean", "run=1")
     project.build(*VARIABLES, "build_dir=to clean", "run=1", "-c")
     left = {path.name for path in (project.folder / "to clean").rglob("*") if path.is_file()}
-    assert left <= {".ptekiln.lock", ".sconsign.dblite"}
+    assert left <= {".ptekiln.lock", ".sconsign.dblite", ".digests.json"}
     assert rebuild(project).stages == []
 
 

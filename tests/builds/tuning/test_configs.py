@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 from project import ROOT, Project
+from ptekiln.program import pte
+from ptekiln.program.payload import Payload
 
 SIZES = '"m": 4, "n": 8, "k": 16'
 
@@ -39,7 +41,7 @@ def test_each_file_becomes_products_named_after_it(built):
     program = (folder / "plain.pte").read_bytes()
     array = "".join(re.findall(r"^\s*(\d+(?:,\d+)*,?)$", (folder / "plain_pte.c").read_text(), re.MULTILINE))
     assert bytes(map(int, array.strip(",").split(","))) == program
-    assert program in (folder / "plain.elf").read_bytes()
+    assert Payload.unpack(pte.read(program).payloads[0]).commands in (folder / "plain.elf").read_bytes()
     symbols = subprocess.run(["arm-none-eabi-nm", folder / "libplain.a"], capture_output=True, text=True).stdout
     assert " T plain_run" in symbols
 

@@ -98,7 +98,7 @@ def test_a_budget_bounds_the_winner(project, smallest):
     assert compiled(result) == 1
 
 
-@pytest.mark.parametrize("product", [(), ("library=net",)])
+@pytest.mark.parametrize("product", [(), ("library=net",), ("runtime=lite",)])
 def test_the_winner_keeps_to_max_ram(project, smallest, product):
     fastest = project.build(*MODEL, "tune=cycles", *product)
     limit = sum(fastest.build["footprint"]["ram"].values()) - 1

@@ -71,7 +71,9 @@ def spoil(trial):
 
 def choose(lowered, folder, trials):
     vela = resolve_settings(TARGET, arm_config_path(), ARM_CONFIG, None, None, ())
-    variant = Variant(TARGET, (), SramUse.on(read_board(builtin_board("corstone-300"), "board"), vela))
+    variant = Variant(
+        TARGET, (), SramUse.on(read_board(builtin_board("corstone-300"), "board"), vela, may_be_direct=True)
+    )
     choose_winner(
         model="net",
         goal="cycles",

@@ -19,7 +19,7 @@ def prepared(tmp_path):
             np.save(path, stack.numpy())
         lowering = LoweringOptions.of(**{"quantize": "int8", **options})
         with shortcuts.applied():
-            return prepare(tmp_path / "model.pt2", calibration, "ethos-u55-128", lowering)
+            return prepare(tmp_path / "model.pt2", calibration, "ethos-u55", lowering)
 
     torch.manual_seed(0)
     return quantize

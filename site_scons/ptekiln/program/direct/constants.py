@@ -53,5 +53,5 @@ class Constants:
         """The partitions of a `.tflite` all have the same weights."""
         if same := next((piece for piece in self.pieces if piece.data == data), None):
             return same
-        self.pieces.append(piece := Piece(title, align(self.size, ALIGNMENT), data))
+        self.pieces.append(piece := Piece(title, align(self.size, ALIGNMENT) if self.pieces else 0, data))
         return piece

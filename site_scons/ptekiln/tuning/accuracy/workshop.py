@@ -77,7 +77,7 @@ class ToolWorkshop:
         estimate = estimates.totals(folder / "vela.json") if self.recipe.config else None
         cycles, seconds = (estimate.cycles, estimate.seconds) if estimate else (0, 0.0)
         needs = Requirements.load(folder / "requirements.json")
-        footprint, sram = program_footprint(needs), self.sram.total(needs)
+        footprint, sram = program_footprint(self.sram.as_linked(needs)), self.sram.total(needs)
         known = Findings.load(folder / "findings.json")
         has_collapse = not excuses(evaluation, known.collapses, has_gates=True)
         attempt = Attempt(
