@@ -98,12 +98,20 @@ def test_a_budget_bounds_the_winner(project, smallest):
     assert compiled(result) == 1
 
 
-@pytest.mark.parametrize("product", [(), ("library=net",), ("runtime=lite",)])
+@pytest.mark.parametrize("product", [("runtime=lite",), ("runtime=lite", "library=net")])
 def test_the_winner_keeps_to_max_ram(project, smallest, product):
     fastest = project.build(*MODEL, "tune=cycles", *product)
     limit = sum(fastest.build["footprint"]["ram"].values()) - 1
     within = project.build(*MODEL, "tune=cycles", *product, f"max_ram={limit}")
     assert sum(within.build["footprint"]["ram"].values()) <= limit
+
+
+def test_max_ram_counts_what_generated_code_takes(project, smallest):
+    """Lite's arena would not fit."""
+    fastest = project.build(*MODEL, "tune=cycles", "library=net").build
+    limit = sum(fastest["footprint"]["ram"].values())
+    within = project.build(*MODEL, "tune=cycles", "library=net", f"max_ram={limit}").build
+    assert within["runtime"] == "direct" and within["vela_estimate"] == fastest["vela_estimate"]
 
 
 def test_other_memory_never_wins_as_sram(project):
