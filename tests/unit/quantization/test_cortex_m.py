@@ -47,6 +47,7 @@ MODELS = {
     "squeezed": (lambda: Net(squeezed, c=conv(), fc=nn.Conv2d(4, 4, 1)), PICTURE),
     "spatial gate": (lambda: Net(lambda x, c: x * c(x).sigmoid(), c=conv(4, 1)), PICTURE),
     "gate by column": (after(conv, lambda y: y * y.mean(2, keepdim=True) + y[:, :1, :, :1]), PICTURE),
+    "mask": (after(conv, lambda y: y * (y > 0).float()), PICTURE),
     "numbers": (after(conv, lambda y: (2 - y * 3) / 4), PICTURE),
     "mean of a line": (after(lambda: nn.Conv1d(4, 16, 3), lambda y: y.mean(-1)), LINE),
     "sum of channels": (after(conv, lambda y: y.sum(1, keepdim=True)), PICTURE),
@@ -104,6 +105,32 @@ def test_an_operator_without_a_kernel_stays_in_float():
     in_float = [(call.operator, call.reason) for call in built.cpu_operators if call.reason != AT_HOME]
     assert in_float == [("aten::native_layer_norm.out", NO_INT8_KERNEL)]
     assert_as_quantized(built)
+
+
+class BiasByRow(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weights = nn.Parameter(torch.linspace(-1, 1, 32).view(8, 4))
+        self.bias = nn.Parameter(torch.tensor([[-3.0], [-1.0], [1.0], [3.0]]))
+
+    def forward(self, x):
+        return torch.addmm(self.bias, x, self.weights)
+
+
+BEYOND_THE_KERNELS = {
+    "a bias for each row": (lambda: BiasByRow().eval(), (4, 8)),
+    "a long softmax": (after(lambda: nn.Linear(2, 5000), lambda y: y.softmax(1)), (1, 2)),
+    "a steep softmax": (after(lambda: nn.Linear(8, 6), lambda y: (y * 1e5).softmax(1)), (2, 8)),
+    "the sum of a scalar": (after(lambda: nn.Linear(8, 6), lambda y: y.sum((0, 1)).sum(0)), (2, 8)),
+}
+
+
+@pytest.mark.parametrize("name", BEYOND_THE_KERNELS)
+def test_what_a_kernel_would_get_wrong_is_computed_otherwise(name):
+    make, shape = BEYOND_THE_KERNELS[name]
+    built = Built(make(), torch.randn(shape), M4).lower()
+    wanted = built.ready.answers[0].quantized_outputs[0]
+    np.testing.assert_allclose(built.output, wanted, atol=0.03 * np.abs(wanted).max())
 
 
 def test_precision_keeps_a_layer_in_float():

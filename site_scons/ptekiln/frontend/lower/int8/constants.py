@@ -69,6 +69,6 @@ class Constants:
             real = torch.mul(*self.weights(node))  # which float32 would round
         except NoKernelError:
             real = self.value(node).double()
-        require(real.numel() == len(scales))
+        require(real.numel() == len(scales) == (real.shape or (1,))[-1])  # `addmm` may add a column
         levels = (real.flatten() / torch.tensor(scales, dtype=torch.float64)).round()
         return levels.clamp(-(2**31), 2**31 - 1).int()

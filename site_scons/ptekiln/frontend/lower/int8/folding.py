@@ -149,7 +149,7 @@ class _Folder:
         )
 
     def _looked_up(self, levels: Levels, values: torch.Tensor, grid: Grid, source: Node) -> Levels:
-        table = torch.ops.quantized_decomposed.quantize_per_tensor(values.nan_to_num(), *grid, torch.int8)
+        table = torch.ops.quantized_decomposed.quantize_per_tensor(values.float().nan_to_num(), *grid, torch.int8)
         if torch.equal(table, _EVERY_LEVEL.to(torch.int8)):
             return levels._replace(grid=grid)
         build, target = self._builder(source), edge.cortex_m.quantized_activation.default

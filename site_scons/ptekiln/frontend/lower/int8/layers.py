@@ -11,8 +11,10 @@ from ptekiln.frontend.lower.int8.constants import Constants
 from ptekiln.frontend.lower.int8.levels import Builder, Grid, Levels, in_order, require, shape_of
 from ptekiln.frontend.lower.int8.moves import CHANNELS_LAST, Given, pair
 from ptekiln.frontend.upstream.cortex_m import SOFTMAX, edge
+from ptekiln.program.int8.layers import LONGEST_SOFTMAX
 
 _SOFTMAX_GRID = Grid(1 / 256, -128)
+_COARSEST_SOFTMAX = 15.9  # of its input's step: from 16 on, the kernel's multiplier needs more than 31 bits
 _FINEST_SUM = 2**-19  # of an addition's step, against its operands': below that the kernel's 32 bits overflow
 
 
@@ -160,6 +162,7 @@ def _reduction(*, is_mean: bool) -> Callable[[Layer], Levels]:
     def emit(layer: Layer) -> Levels:
         build, source = layer.build, layer.levels_of(layer.given["self"])
         shape = source.shape
+        require(shape and math.prod(shape))
         summed = {axis % len(shape) for axis in layer.given.get("dim") or range(len(shape))}
         kept = [axis for axis in source.axes if axis not in summed]
         length = math.prod(shape[axis] for axis in summed)
@@ -179,6 +182,7 @@ def _softmax(layer: Layer) -> Levels:
     along = layer.given["dim"] % len(source.axes)
     source = build.ordered(source, [*(axis for axis in source.axes if axis != along), along])
     *outer, length = shape = shape_of(source.node)
+    require(length <= LONGEST_SOFTMAX and source.grid.scale < _COARSEST_SOFTMAX)
     rows = build.view(source.node, [math.prod(outer), length])
     node = build.kernel(SOFTMAX, shape_of(rows), [rows, 1, False], [source.grid], _SOFTMAX_GRID)
     return Levels(build.view(node, shape), source.axes, _SOFTMAX_GRID)
