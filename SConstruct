@@ -1,4 +1,4 @@
-"""The command line: `scons target=ethos-u55-128 model=mv2 run=1`. `scons -h` lists the variables.
+"""The command line: `scons target=ethos-u55-128 model=mv2 run=1`. `scons -h` explains it.
 
 For a project of your own, start from examples/digits/SConstruct, which `ptekiln init` writes.
 """

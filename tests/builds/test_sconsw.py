@@ -11,6 +11,7 @@ STAND_INS = {
     "python3": """
         case "$*" in
         "-m venv"*) rm -rf "$4"; mkdir -p "$4/bin"; cp "$0" "$4/bin/python"; echo venv $5 >>"$HOME/calls" ;;
+        *--dry-run) [ ! -e "$HOME/pip fails" ] || exit 1 ;;
         "-m pip"*) echo pip >>"$HOME/calls"; echo "$*" >"$HOME/pip call"; [ ! -e "$HOME/pip fails" ] || exit 1
                    cp "$HOME/spare/ptekiln" "$(dirname "$0")" ;;
         *importlib.metadata*) echo "$TORCH" ;;
@@ -94,6 +95,20 @@ def test_an_interrupted_installation_starts_over(machine):
     (machine.home / "pip fails").unlink()
     result, calls = machine.sconsw()
     assert (result.returncode, calls) == (0, ["venv", "pip"])
+
+
+def test_an_extra_that_cannot_be_had_leaves_the_environment_working(machine):
+    machine.add("arm-none-eabi-gcc", "qemu-system-arm")
+    machine.sconsw()
+    (machine.home / "pip fails").touch()
+    assert machine.sconsw("model=net.tflite")[0].returncode == 1
+    result, calls = machine.sconsw("help", "model_explorer")
+    assert (result.returncode, calls) == (0, [])
+
+
+def test_a_named_python_is_never_passed_over(machine):
+    result, calls = machine.sconsw(PYTHON="pyhton3")
+    assert "PYTHON=pyhton3 is no Python" in result.stderr and not calls
 
 
 def test_new_pins_update_the_environment_and_a_move_recreates_it(machine):

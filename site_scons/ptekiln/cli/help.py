@@ -20,7 +20,7 @@ _TOPICS = {
     "model": table.ModelOptions.title,
     "program": table.ProgramOptions.title,
     "accuracy": table.EvaluationOptions.title,
-    "make": table.ProductOptions.title,
+    "products": table.ProductOptions.title,
     "firmware": table.FirmwareOptions.title,
     "run": table.RunOptions.title,
     "library": table.LibraryOptions.title,
@@ -49,7 +49,7 @@ Build a PyTorch or TFLite model into Cortex-M and Ethos-U firmware.
   watch=1            build and run again whenever you save
 
 More: ptekiln help NAME, for a variable, for all, or for one of these groups:
-  {" ".join(_TOPICS)}
+{" ".join(_TOPICS)}
 The flags of ExecuTorch's run.sh work too. -H lists SCons's own, such as -j."""
 
 
@@ -64,7 +64,7 @@ def show_help(topics: Sequence[str]) -> int:
 
 
 def help_text(topic: str) -> str:
-    name = choose("topic", topic.removesuffix("="), ["all", *_TOPICS, *table.VARIABLES], listed_by="ptekiln -h")
+    name = choose("topic", topic, ["all", *_TOPICS, *table.VARIABLES], listed_by="ptekiln help all")
     if name != "all" and name not in _TOPICS:
         return "\n".join(_described(table.VARIABLES[name]))
     shown = {title: rows for title, rows in groups().items() if name == "all" or title == _TOPICS[name]}
@@ -84,7 +84,7 @@ def _described(*rows: Option[Any]) -> Iterator[str]:
             sentences.append(f"Applies {conditions}")
         if link := _LINK.search(row.help):
             sentences.append(f"See docs/{link[2].partition('#')[0]}")
-        text, heading = _LINK.sub(r"\1", ". ".join(sentences)).replace("`", ""), f"  {row.name:<{_NAME_WIDTH}} "
+        text, heading = _LINK.sub(r"\1", ". ".join(sentences)).replace("`", "'"), f"  {row.name:<{_NAME_WIDTH}} "
         if len(row.name) > _NAME_WIDTH:
             yield heading.rstrip()
             heading = indent

@@ -38,13 +38,15 @@ def init(arguments: Sequence[str]) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
-    print("\nNext:", *_next_steps(folder), sep="\n  ")
-    print("docs/tutorial.md goes on from there.")
+    print("\nNext, from the folder where you called this:", *_next_steps(folder), sep="\n  ")
+    print("The tutorial, docs/tutorial.md in ptekiln's repository, goes on from there.")
     return 0
 
 
 def _write(folder: Path) -> None:
     names = [name for name in _FILES if name != ".gitignore" or not (folder / name).exists()]
+    if file := next((path for path in (folder, folder / "firmware") if path.exists() and not path.is_dir()), None):
+        raise KilnError(f"{file} is a file where a folder belongs, so nothing was written", "name a new folder")
     if taken := [name for name in (*names, "data") if (folder / name).exists() or (folder / name).is_symlink()]:
         raise KilnError(f"{folder / taken[0]} exists already, so nothing was written", "name a new folder")
     for name in names:
@@ -61,8 +63,9 @@ def _train(folder: Path) -> None:
 
 def _next_steps(folder: Path) -> list[str]:
     steps, programs = [], Path(sys.executable).parent
-    if shutil.which("ptekiln") != str(programs / "ptekiln") and (programs / "activate").exists():
-        steps.append(f"source {shlex.quote(str(programs / 'activate'))}")
+    if shutil.which("ptekiln") != str(programs / "ptekiln") and (programs / "ptekiln").exists():
+        activate, exported = f"source {shlex.quote(str(programs / 'activate'))}", shlex.quote(str(programs))
+        steps.append(activate if (programs / "activate").exists() else f'export PATH={exported}:"$PATH"')
     if folder != Path():
         steps.append(f"cd {shlex.quote(str(folder))}")
     return [*steps, f"ptekiln {_MEASURE}", "scons run"]

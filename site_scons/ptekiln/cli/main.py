@@ -19,12 +19,18 @@ def main() -> None:
     if place := places.get(" ".join(sys.argv[1:])):
         print(place)
         return
+    if sys.argv[1:] == ["help", "init"]:
+        sys.argv[1:] = ["init", "-h"]
     if sys.argv[1:2] == ["init"]:
         from ptekiln.cli.init import init
 
         sys.exit(init(sys.argv[2:]))
     if sys.argv[1:2] == ["help"]:
-        sys.argv[1] = "-h"
+        sys.argv[1:] = ["-h", *(topic.lstrip("-").partition("=")[0] for topic in sys.argv[2:])]
+    if sys.argv[1:] == ["--version"]:  # SCons then adds its own
+        import importlib.metadata
+
+        print(f"ptekiln {importlib.metadata.version('ptekiln')}", flush=True)
     statuses: list[int] = []
     atexit.register(_leave_at_once, statuses)  # first, and so after all other exit handlers
     import SCons.Script

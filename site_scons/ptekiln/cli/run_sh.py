@@ -46,7 +46,9 @@ def translate(arguments: Sequence[str], scons_options: Collection[str]) -> Trans
         elif given.startswith("--") and not any(option.startswith(given) for option in scons_options):
             nearest = difflib.get_close_matches(given, [*RUN_SH_FLAGS, *scons_options], n=1)
             hint = f"; did you mean '{nearest[0]}'?" if nearest else ""
-            raise KilnError(f"unknown flag '{given}'{hint}", "variables are written name=value; ptekiln -h lists them")
+            raise KilnError(
+                f"unknown flag '{given}'{hint}", "variables are written name=value; ptekiln help all lists them"
+            )
         else:
             translated.append(word)
     warnings = ["--portable_kernels is deprecated: use --select_ops_list"] if "--portable_kernels" in seen else []

@@ -35,7 +35,7 @@ def each_of(setting: Setting[Any]) -> list[Setting[Any]]:
 def _as_settings(values: Mapping[str, str], folder: Path) -> Settings:
     for name in values:
         if name not in VARIABLES:
-            in_lower_case = choose("variable", name, VARIABLES, listed_by="ptekiln -h")
+            in_lower_case = choose("variable", name, VARIABLES, listed_by="ptekiln help all")
             raise KilnError(f"unknown variable '{name}'; did you mean '{in_lower_case}'?")
     return {
         name: Setting(VARIABLES[name], Written(name, value, Typed(folder)))

@@ -52,7 +52,6 @@ class TfliteModel:
             raise KilnError(problem, "choose one of those", option="target")
         LoweringOptions(options.settings).skip(Condition.NOT_TFLITE)
         options = options.without(*LoweringOptions.rows.values())
-        options.only(ProgramOptions.check).use()
         if is_compiled:
             options.only(ProgramOptions.vela_flags).skip(Condition.FROM_SOURCE)
             options = options.without(ProgramOptions.vela_flags)

@@ -9,6 +9,7 @@ class Condition(Enum):
     """Each is how the reference page puts it, if it does, and the warning for options that it leaves idle."""
 
     FROM_SOURCE = "to a PyTorch model", "for a program that is already compiled, {} will not be used"
+    HAS_ORACLE = "unless the model is a `.pte`", "for a program that is already compiled, {} will not be used"
     NOT_TFLITE = "", "a .tflite has its weights, scales, types and layout already, so {} will not be used"
     QUANTIZED = "when quantizing", "in a float build, {} will not be used"
     INTEGERS = "to integer models", "in a float build, {} will not be used" + _UNLESS_INTEGER
@@ -17,7 +18,7 @@ class Condition(Enum):
     CORTEX_M = "to Ethos-U and Cortex-M targets", "for a target that runs on the host, {} will not be used"
     REPAIRED = "", "where Vela compiles nothing, {} will not be used for its repairs"
     LINKED = "to the test firmware", "without our firmware, which run=1 or board= would link, {} will not be used"
-    BOARD = "on a board", "on the host, {} will not be used"
+    BOARD = "", "on the host, {} will not be used"
     RUN = "with `run=1`", "without run=1, {} will not be used"
     TIMED = "", "on the host and with no run, {} will not be used"
     OUR_RUNNER = "", "for an image of your own, {} will not be used"

@@ -278,7 +278,7 @@ class ProgramOptions(LoweringOptions, EvaluationOptions):
         "The memory map to link for. A simulated board: `corstone-300`, `corstone-320`, `mps2-an385`, `mps2-an386`, "
         "`mps2-an500`, `mps2-an505`. [A chip](chips.md): `alif-e7`, `himax-we2`, `infineon-pse84`, "
         "`nuvoton-m55m1`, `renesas-ra8p1`. Or `host`, or [a board file](boards.md) of your own",
-        f"`{DEFAULT_BOARD}`, the FVP's, or the core's",
+        f"a simulated one that suits the target, usually `{DEFAULT_BOARD}`",
         applies=[Condition.CORTEX_M],
         is_key=True,
     )
@@ -332,7 +332,7 @@ class ProgramOptions(LoweringOptions, EvaluationOptions):
         parse.boolean,
         True,
         "[Check that each step of compilation keeps the model's outputs](usage.md#checks), on the example inputs",
-        applies=[Condition.FROM_SOURCE],
+        applies=[Condition.HAS_ORACLE],
     )
     fits = Option(
         optional(parse.built_path),
@@ -414,7 +414,7 @@ class FirmwareOptions(Options):
         None,
         "The address at which the model is loaded, to keep it out of [the test "
         "firmware](firmware.md#a-program-outside-the-elf) or out of [a library that takes updates](updates.md)",
-        f"`{parse.EMBEDDED}`",
+        f"`{parse.EMBEDDED}`, which links it in",
         applies=[Condition.CORTEX_M],
         insists_on=_AFTER_A_SEARCH,
         run_sh="--pte_placement",

@@ -29,6 +29,7 @@ def environment(tmp_path_factory):
 
 
 def edit_while_watching(start, model, log):
+    text = model.read_text()
     old, new = re.findall(r"^```diff\n-(.*)\n\+(.*)", TUTORIAL, re.MULTILINE)[0]
     with log.open("w") as output, start(stdout=output) as watcher:
         try:
@@ -38,6 +39,7 @@ def edit_while_watching(start, model, log):
                     model.write_text(model.read_text().replace(*edit))
         finally:
             watcher.send_signal(signal.SIGINT)
+    model.write_text(text)
     _, after_the_edit, after_the_comment, _ = log.read_text().split(WAITING)
     assert re.search(r"change in digits on ethos-u55-128: .* cycles \+", after_the_edit)
     assert "CAPTURE" in after_the_comment and "VELA" not in after_the_comment
