@@ -209,3 +209,20 @@ def test_of_equal_elements_every_level_picks_the_first(pick):
     first = np.argsort(example.numpy(), kind="stable")[:, :40]
     np.testing.assert_array_equal(built.output, first)
     np.testing.assert_array_equal(built.ready.answers[0].quantized_outputs[0], first)
+
+
+def centred_in_place(x, first):
+    x -= 0.5
+    return first(x)
+
+
+def scaled_in_part(x, first):
+    x[:, :2] *= 3
+    return first(x)
+
+
+@pytest.mark.parametrize("forward", [centred_in_place, scaled_in_part])
+@pytest.mark.parametrize("options", [{}, {"quantize": "0", "delegate": False}], ids=["int8", "float"])
+def test_an_input_that_is_written_to_is_no_output(forward, options):
+    built = Built(Net(forward, first=conv()), torch.randn(1, 4, 6, 8), **options).lower()
+    assert len(built.graph.outputs) == 1 and built.snr > 30

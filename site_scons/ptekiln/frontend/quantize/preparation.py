@@ -15,7 +15,7 @@ from ptekiln.frontend.capture.exported import load_program
 from ptekiln.frontend.graphs import is_quantized
 from ptekiln.frontend.lower import arm_backend
 from ptekiln.frontend.quantize import ends, quantization
-from ptekiln.frontend.repairs import Repairs
+from ptekiln.frontend.repairs import Repairs, writes
 from ptekiln.frontend.tensors import spec_of, to_arrays
 from ptekiln.hardware.targets import FLOAT
 from ptekiln.options.table import LoweringOptions
@@ -66,6 +66,7 @@ def prepare(exported: Path, calibration: Sequence[Sequence[Path]], family: str, 
             _warn_of_unused(options, calibration)
             result = quantization.adopt(model, npu if delegate else None, repairs)
         elif quantize == FLOAT:
+            repairs.rewrite("in_place_write", writes.copy_written_inputs, model)
             result = quantization.Result(model, "not quantized", [None] * len(specs))
         else:
             names = list(map(str, program.graph_signature.user_inputs))
@@ -74,7 +75,7 @@ def prepare(exported: Path, calibration: Sequence[Sequence[Path]], family: str, 
         warn_if_outside([to_arrays(examples)], result.ranges, "example input", _TAILS_OF_NOISE)
         quantized_outputs = evaluation.evaluate(result.model, calls) if is_quantized(result.model) else []
         methods: dict[str, Any] = {}
-        if quantize != FLOAT or quantized_outputs or (io, layout) != ("float", "nchw"):
+        if quantize != FLOAT or quantized_outputs or repairs.applied or (io, layout) != ("float", "nchw"):
             program, methods = ends.export(result.model, examples, first_outputs, io, layout)
     answers = [
         Reference(

@@ -39,9 +39,26 @@ def without_writes(program: ExportedProgram) -> GraphModule:
         old, new = (argument.meta["val"] for argument in node.args[:2])  # type: ignore[union-attr]
         if (old.shape, old.dtype) == (new.shape, new.dtype):
             replace(node, node.all_input_nodes[-1])
+    for node in calls(model, aten.copy_.default):
+        if first_input(node).op == "placeholder":  # the firmware does not hand an input back
+            replace(node, node.all_input_nodes[-1])
     model.graph.eliminate_dead_code()
     model.recompile()
     return model
+
+
+def copy_written_inputs(model: GraphModule) -> bool:
+    """ExecuTorch would return such an input as one more output, before the model's own."""
+    owners: dict[Node, Node] = {}
+    for node in model.graph.nodes:
+        owners[node] = owners[first_input(node)] if _shares_memory(node) else node
+    written = {owners[first_input(node)] for node in owners if _writes(node) and node.all_input_nodes}
+    found = [node for node in model.graph.find_nodes(op="placeholder") if node in written]
+    for node in found:
+        users = [user for user in model.graph.nodes if user in node.users]
+        copy = insert_before(users[0], aten.clone.default, node)
+        node.replace_all_uses_with(copy, users.__contains__)
+    return bool(found)
 
 
 def aim_updates_at_buffers(model: GraphModule) -> bool:
