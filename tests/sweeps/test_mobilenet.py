@@ -34,7 +34,7 @@ def lowered(family):
     model, inputs = names["ModelUnderTest"], names["ModelInputs"]
     # Without real statistics in the batch norms, the activations fade to nothing.
     torch.optim.swa_utils.update_bn([torch.randn(2, 3, 224, 224)], model)
-    spec = arm_backend.compile_spec(f"{family}-256")
+    spec = arm_backend.compile_spec(family)
     with shortcuts.applied():
         [tosa] = pte.read(lower_to_tosa(quantize_int8(model, inputs, spec), inputs, spec)).payloads
     return tosa

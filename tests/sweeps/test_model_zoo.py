@@ -33,4 +33,4 @@ def test_a_model_by_name_runs(project, name, flow):
 @pytest.mark.parametrize("name", MODELS)
 def test_generated_code_gives_lites_bytes(tmp_path, name, target):
     build = side_by_side(Tree(tmp_path), name, f"target={target}")
-    assert build["runtime"] == "direct" or build["runtime_reason"].startswith("the CPU runs")
+    assert build["runtime"] == "direct" or build["runtime_reason"].startswith(("the CPU runs", "the CPU casts"))

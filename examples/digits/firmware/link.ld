@@ -12,7 +12,7 @@ SECTIONS
 {
     /* For the models. The NPU cannot reach the TCMs, so these come before the patterns that would put them there. */
     .models : { *(.rodata.kiln_model) } > DDR
-    .npu (NOLOAD) : { *(.bss.kiln_scratch) } > SRAM
+    .npu (NOLOAD) : { *(.bss.kiln_scratch .bss.kiln_fast_scratch) } > SRAM
 
     .text : { KEEP(*(.vectors)) *(.text* .rodata*) } > ITCM
     .ARM.exidx : { *(.ARM.exidx*) } > ITCM

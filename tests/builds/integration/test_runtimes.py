@@ -11,6 +11,11 @@ from ptekiln.firmware.image import Image
 BENCHMARK = runpy.run_path(ROOT / "benchmarks/library_size.py")
 DRIVER = ROOT / "runner_src/driver/ethosu_driver.c"
 CALLS = 4
+# A change to the linker script, for fast scratch and for large arenas.
+ROOMY = (
+    "scratch) } > SRAM",
+    "scratch .bss.kiln_fast_scratch) } > SRAM .arenas (NOLOAD) : { *(.bss.kiln_arena) } > DDR",
+)
 SIDE_BY_SIDE = r"""
     #include <stdio.h>
     #include <stdlib.h>
@@ -57,7 +62,7 @@ def side_by_side(tree, model, *variables):
         inputs, outputs = (range(header.count(f"_t *direct_{side}")) for side in ("input", "output"))
         text = SIDE_BY_SIDE.replace("FILLS", " ".join(f"FILL({n})" for n in inputs))
         tree.write("both.c", text.replace("COMPARISONS", " ".join(f"COMPARE({n})" for n in outputs)))
-        tree.link("both", f"-DCALLS={CALLS}", "both.c", DRIVER, "out/libdirect.a", "out/liblite.a")
+        tree.link("both", f"-DCALLS={CALLS}", "both.c", DRIVER, "out/libdirect.a", "out/liblite.a", script=ROOMY)
         assert tree.build("elf=both.elf", "check=0", "run=1").build["run"]["npu_invocations"] >= 4 * CALLS
     return chosen.build
 
