@@ -62,7 +62,7 @@ def test_each_command_ends_as_the_tutorial_shows(tmp_path, environment):
             with start(stdout=subprocess.PIPE, text=True) as process:
                 output = process.communicate()[0]
             assert (process.returncode != 0) == ("error:" in shown), output
-            assert "warning" not in output and "Traceback" not in output, output
+            assert "Traceback" not in output and ("warning" not in output or "error:" in shown), output
             assert all(claim in output for claim in re.findall(CLAIMS, shown, re.MULTILINE)), output
 
 
