@@ -31,7 +31,7 @@ MLPERF = {
 CASES = {
     **{name: [f"model={name}", *LEAN] for name in MLPERF},
     "MobileNetV2": ["model=mv2", "weights=seeded", *LEAN],
-    "MobileNetV2, float ends": ["model=mv2", "weights=seeded"],
+    "MobileNetV2, float inputs and outputs": ["model=mv2", "weights=seeded"],
     "96x96 camera bytes": [f"model={ROOT}/tests/models/camera.py"],
 }
 
