@@ -16,7 +16,7 @@ from ptekiln.base.errors import KilnError
 from ptekiln.base.units import MIB, count, format_size
 from ptekiln.execution.verdicts import RunResult
 from ptekiln.firmware.footprint import Footprint, LibraryPlan, program_footprint, read_footprint
-from ptekiln.firmware.layout import Layout
+from ptekiln.firmware.layout import TITLES, Layout
 from ptekiln.hardware.board import Board
 from ptekiln.program import estimates
 from ptekiln.program.requirements import Requirements
@@ -30,7 +30,6 @@ _TITLES = {
     "cycles": "NPU cycles (Vela's estimate)",
     "instructions": "instructions (QEMU's count)",
 }
-_REMEDIES = {"ram": "tune=sram", "cycles": "tune=cycles"}
 _OF_THE_RUNNER = ("code", "data", "stack")
 _LARGEST_BASELINE = 64 * MIB
 
@@ -128,8 +127,20 @@ def _over_limits(build: Figures, limits: Limits) -> Iterator[str]:
             yield f"{_TITLES[name]}: {_shown(name, value)}, which is {excess} over max_{name}={_shown(name, limit)}"
             parts = sorted(_parts(build).get(name, {}).items(), key=lambda part: -part[1])
             yield from (f"  {part:<13} {format_size(size):>10}" for part, size in parts)
-            if name in _REMEDIES and build.vela_estimate:
-                yield f"  try: {_REMEDIES[name]}"
+            yield from (f"  {advice}" for advice in _advice(build, name, value - limit))
+
+
+def _advice(build: Figures, name: str, excess: int) -> Iterator[str]:
+    """Only what could make up for the excess."""
+    parts = _parts(build).get(name, {})
+    scratch = sum(parts.get(TITLES[content], 0) for content in ("scratch", "fast_scratch"))
+    if build.vela_estimate and name == "cycles":
+        yield "try: tune=cycles"
+    if build.vela_estimate and scratch > excess:
+        yield "try: tune=sram"
+    runners = [part for part in _OF_THE_RUNNER if part in parts]
+    if build.memory and sum(parts[part] for part in runners) >= excess:
+        yield f"this counts the test firmware's {' and '.join(runners)}; with library=NAME, only the model counts"
 
 
 def _comparable(old: Figures, new: Figures, baseline: Path) -> tuple[Figures, Figures]:

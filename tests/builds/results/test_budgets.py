@@ -37,6 +37,15 @@ def test_a_limit_holds_to_the_byte(project, first):
     assert "NPU scratch" in result.output and "FAIL: over its budget" in result.line("  budget")
 
 
+def test_a_search_is_advised_only_if_the_scratch_could_make_up_for_the_excess(project, first):
+    ram = first.build["footprint"]["ram"]
+    without_scratch = sum(ram.values()) - ram["NPU scratch"]
+    assert "tune=sram" in project.refuse("model=cnn.py", f"max_ram={without_scratch + 1}").output
+    output = project.refuse("model=cnn.py", f"max_ram={without_scratch}").output
+    assert "tune=sram" not in output and "the test firmware's data and stack" in output
+    assert "test firmware" not in project.refuse("model=cnn.py", "max_ram=1").output
+
+
 def test_a_baseline_names_what_grew(project, first):
     project.build("model=cnn.py", "baseline=base line.json")
     project.edit("cnn.py", "Conv2d(8, 4, 3)", "Conv2d(8, 40, 3)")
