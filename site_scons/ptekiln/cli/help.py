@@ -83,7 +83,7 @@ def _described(*rows: Option[Any]) -> Iterator[str]:
         if conditions := conditions_of(row):
             sentences.append(f"Applies {conditions}")
         if link := _LINK.search(row.help):
-            sentences.append(f"See docs/{link[2].partition('#')[0]}")
+            sentences.append(f"See docs/{link[2].partition('#')[0]} in ptekiln's repository")
         text, heading = _LINK.sub(r"\1", ". ".join(sentences)).replace("`", "'"), f"  {row.name:<{_NAME_WIDTH}} "
         if len(row.name) > _NAME_WIDTH:
             yield heading.rstrip()

@@ -205,6 +205,7 @@ def _compare(
                 name = model.outputs[index].name and f" ({model.outputs[index].name})"
                 raise KilnError(f"the device and {oracle} disagree on output {index}{name}{when}", difference)
             all_equal = False
-    values = count(sum(array.size for outputs in actual for array in outputs), "value")
+    size = sum(array.size for outputs in actual for array in outputs)
+    values = "the one value" if size == 1 else f"all {size:,} values"
     values += f" of {len(actual):,} calls" if len(actual) > 1 else ""
-    return f"all {values} equal to {oracle}" if all_equal else f"all {values} within float rounding of {oracle}"
+    return f"{values} equal to {oracle}" if all_equal else f"{values} within float rounding of {oracle}"
