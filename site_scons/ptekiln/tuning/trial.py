@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -49,38 +50,26 @@ def compile_candidate(
     """It calls the two stages of a plain build, so the same flags give the same bytes there."""
     from ptekiln.program.assemble import assemble  # the choice of a winner reads trials, and needs no Vela
     from ptekiln.program.vela import compile_partitions
-    from ptekiln.tflite.stages.compilation import assemble_candidate
+    from ptekiln.tflite.stages.compilation import assemble_candidate, compile_model
 
     own = candidate.flags(list(filter(None, map(requirements_in, earlier))))
     flags, label = (*users_flags, *own, *target_flags), " ".join(own) or "the default"
     with tempfile.TemporaryDirectory(prefix="ptekiln-") as name:
-        program, tables, streams = (Path(name, file) for file in (*PRODUCTS, "streams.zip"))
+        program, tables, compiled = (Path(name, file) for file in (*PRODUCTS, "compiled"))
+        if lowered.suffix == ".tflite":
+            run_vela = partial(compile_model, source=lowered, compiled=compiled)
+            write_program = partial(assemble_candidate, source=lowered, compiled=compiled)
+        else:
+            run_vela = partial(compile_partitions, lowered=lowered, skip_repairs=skip_repairs, streams=compiled)
+            write_program = partial(assemble, lowered=lowered, streams=compiled)
         try:
-            if lowered.suffix == ".tflite":
-                made = {"program": program, "tables": tables, "requirements": requirements}
-                assemble_candidate(source=lowered, config=config, target=target, flags=flags, **made)
-            else:
-                compile_partitions(
-                    lowered=lowered,
-                    config=config,
-                    flags=flags,
-                    skip_repairs=skip_repairs,
-                    streams=streams,
-                    tables=tables,
-                )
-                assemble(
-                    lowered=lowered,
-                    streams=streams,
-                    target=target,
-                    flags=flags,
-                    program=program,
-                    requirements=requirements,
-                )
+            run_vela(config=config, flags=flags, tables=tables)
         except KilnError as error:
             files.write_archive(products, {})
             files.write(requirements, b"")
             files.write_json(trial, asdict(Trial(list(own), refusal=str(error))))
             return f"{label}: refused by Vela"
+        write_program(target=target, flags=flags, program=program, requirements=requirements)
         files.write_archive(products, {path.name: path.read_bytes() for path in (program, tables)})
         totals = estimates.totals(tables)
     files.write_json(trial, asdict(Trial(list(own), None, totals.cycles, totals.seconds)))

@@ -88,15 +88,13 @@ def assemble(
 
 
 def assemble_candidate(
-    *, source: Path, config: Path, target: str, flags: Sequence[str], program: Path, tables: Path, requirements: Path
-) -> None:
-    """Both stages for a search, which has no use for findings."""
-    compile_model(
-        source=source, config=config, flags=flags, compiled=(compiled := program.with_suffix(".tflite")), tables=tables
-    )
+    *, source: Path, compiled: Path, target: str, flags: Sequence[str], program: Path, requirements: Path
+) -> str:
+    """For a search, which has no use for findings."""
     _, model = read_pair(source, compiled, "the model")
     specs, graph = {"target": target, "compile_flags": " ".join(flags)}, import_model(model, "the model").graph
-    write_program(graph, model, specs, "helium", ethos_u.fast_scratch_size(model), program, requirements)
+    size = write_program(graph, model, specs, "helium", ethos_u.fast_scratch_size(model), program, requirements)
+    return format_size(size)
 
 
 def read_pair(source: Path, compiled: Path, name: str) -> tuple[Model, Model]:
