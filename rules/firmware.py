@@ -113,13 +113,9 @@ def _tracing(options: FirmwareOptions) -> Tracing | None:
 def _runtime(program: Program, options: FirmwareOptions, *, on_host: bool) -> RuntimeRequest:
     obstacles = {
         "the host's runner reads its program from a file": on_host,
-        runtimes.LOADED_LATER: options.pte_placement is not None,
+        **runtimes.obstacles_among(options),
         "fits= makes it an update": program.fit_check,
         "the firmware reads a bundle's test cases": program.bpte,
-        "etdump=1 records the interpreter's events": options.etdump,
-        runtimes.OWN_KERNELS: options.kernels,
-        "select_ops_list names kernels for lite": _operators(options),
-        "extra_build_flags sets the size of a pool": options.extra_build_flags.pool_sizes,
     }
     return runtimes.request(options.runtime, obstacles)
 

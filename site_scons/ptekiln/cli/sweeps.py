@@ -12,9 +12,7 @@ from ptekiln.graph.boards import is_host
 from ptekiln.options import table
 from ptekiln.options.conditions import Condition
 from ptekiln.options.option import Setting, insisting_on
-from ptekiln.options.runtimes import LITE
-
-_MAY_NEED_LITE = ("etdump", "pte_placement", "kernels", "select_ops_list", "extra_build_flags", "fits")
+from ptekiln.options.runtimes import LITE, obstacles_among
 
 
 def with_searches(settings: Settings, requests: Sequence[Request]) -> list[Request]:
@@ -38,7 +36,8 @@ def with_searches(settings: Settings, requests: Sequence[Request]) -> list[Reque
             option=refused[0],
         )
     options.use()
-    if any(name in settings and settings[name].asks_for_something for name in _MAY_NEED_LITE) and not options.runtime:
+    needs_lite = any(obstacles_among(table.FirmwareOptions(settings)).values()) or table.ProgramOptions(settings).fits
+    if needs_lite and not options.runtime:
         options = options.having(runtime=LITE)
     return [
         replace(

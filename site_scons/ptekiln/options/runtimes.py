@@ -1,9 +1,12 @@
 """Which runtime a library or our runner gets. The options settle part of that, and the compiled program the rest."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ptekiln.base.errors import KilnError
+
+if TYPE_CHECKING:
+    from ptekiln.options.table import FirmwareOptions
 
 DIRECT, LITE, EXECUTORCH = RUNTIMES = ("direct", "lite", "executorch")
 LOADED_LATER = "pte_placement loads the program later"
@@ -34,6 +37,17 @@ class RuntimeRequest(NamedTuple):
         if self.asked:
             return Runtime(self.asked)
         return Runtime(LITE, obstacle) if obstacle else Runtime(DIRECT)
+
+
+def obstacles_among(options: "FirmwareOptions") -> dict[str, object]:
+    """Those that are known before there is a program."""
+    return {
+        LOADED_LATER: options.pte_placement is not None,
+        "etdump=1 records the interpreter's events": options.etdump,
+        OWN_KERNELS: options.kernels,
+        "select_ops_list names kernels for lite": any(options.select_ops_list),
+        "extra_build_flags sets the size of a pool": options.extra_build_flags.pool_sizes,
+    }
 
 
 def request(asked: str | None, obstacles: Mapping[str, object]) -> RuntimeRequest:
