@@ -62,6 +62,7 @@ def read(place: Path, side: int) -> tuple[float, int]:
         dataset_labels=None,
         dataset_holds_labels=False,
         dataset_input_names=folder / "names.json",
+        dataset_pixel_ranges=None,
         dataset_preprocessing=folder / "digest" if has_images else None,
         dataset_model=folder / "net.py" if has_images else None,
         dataset_discovered=folder / "discovered.json" if has_images else None,

@@ -14,7 +14,6 @@ from ptekiln.graph.records import Model, ModelForm
 from ptekiln.graph.tensors import require_small
 from ptekiln.graph.tflite_model import TfliteModel
 from ptekiln.options import model_forms
-from ptekiln.options.conditions import Condition
 from ptekiln.options.table import ModelOptions
 
 _PYTORCH = PyTorchModel()
@@ -29,8 +28,6 @@ def declare_model(env: Any, model: str | Path, options: ModelOptions) -> Model:
     with concerning("model"):
         source = _named(model) if isinstance(model, str) else _file(model)
     name, form = (source, _PYTORCH) if isinstance(source, str) else _name_and_form(path_of(source))
-    if not isinstance(form, TfliteModel):  # which takes few of them, and says so
-        options.use({Condition.QUANTIZED: False})  # until a program of it is
     return form.capture(name, source, options, workspace_for(options))
 
 

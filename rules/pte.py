@@ -6,7 +6,6 @@ from ptekiln.base.errors import KilnError
 from ptekiln.graph.boards import default_target, programs_board
 from ptekiln.graph.programs import finished, gates_of
 from ptekiln.graph.records import Model, Program, require_record
-from ptekiln.graph.tflite_model import TfliteModel
 from ptekiln.hardware.targets import FLOAT
 from ptekiln.options import repair_names
 from ptekiln.options.conditions import Condition
@@ -32,7 +31,7 @@ def declare_program(env: Any, model: object, options: ProgramOptions) -> Program
     options.use(
         {
             Condition.FROM_SOURCE: program.lowered.options is not None,
-            Condition.HAS_ORACLE: program.lowered.options is not None or isinstance(model.form, TfliteModel),
+            Condition.HAS_ORACLE: model.form.has_oracle,
             Condition.NPU: options.target.npu,
             Condition.CORTEX_M: options.target.runs_on_board,
             Condition.DELEGATED: options.delegate,

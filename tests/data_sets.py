@@ -27,7 +27,8 @@ def arguments_for(folder, *given, labels=None, names="[]", model=None):
     (out / "preprocessing.digest").write_text("some" if model else "")
     with mock.patch("ptekiln.engine.interrupts.listen"), contextlib.chdir(folder):
         place = scons().fs.Dir(str(out))
-        captured = SimpleNamespace(source=file_at(folder / (model or "net.py")), description=Description.within(place))
+        source = file_at(folder / (model or "net.py"))
+        captured = SimpleNamespace(source=source, description=Description.within(place), pixel_ranges=None)
         items = tuple(folder / item if isinstance(item, str) else item for item in given)
         return dataset_arguments(captured, items, labels and folder / labels, place)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple, Unpack
 
 from ptekiln.base import files
 from ptekiln.base.errors import concerning
-from ptekiln.frontend.capture.preprocessing import models_preprocessing, pixel_ranges
+from ptekiln.frontend.capture.preprocessing import models_preprocessing
 from ptekiln.frontend.capture.tensor_reader import TensorReader
 from ptekiln.tensors.arrays import Array
 from ptekiln.tensors.dataset_files import DatasetArguments, Source
@@ -54,8 +54,9 @@ class _File(NamedTuple):
 def open_dataset(specs: Sequence[TensorSpec], **data: Unpack[DatasetArguments]) -> Iterator[Dataset]:
     """`specs` are the inputs as the user gives them. What had to be done to the files is warned of at the end."""
     code = data["dataset_preprocessing"], data["dataset_model"], data["dataset_discovered"]
+    pixel_ranges = files.read_json(path) if (path := data["dataset_pixel_ranges"]) else ()
     with models_preprocessing(*code) as preprocess:
-        reader = TensorReader(specs, preprocess, for_dataset=True, pixel_ranges=pixel_ranges(code[0]))
+        reader = TensorReader(specs, preprocess, for_dataset=True, pixel_ranges=pixel_ranges)
         with concerning("dataset"):
             dataset = _indexed(reader, data)
         yield dataset

@@ -19,14 +19,18 @@ from ptekiln.graph.pytorch_model import number_format
 from ptekiln.graph.records import Description, Lowered, Measured, Model, Program
 from ptekiln.hardware.targets import Target
 from ptekiln.options import repair_names
+from ptekiln.options.conditions import Condition
 from ptekiln.options.table import LoweringOptions, ModelOptions, ProgramOptions, WorkspaceOptions
 
 _STORED_FLAG = re.compile(rb"(--accelerator-config|--system-config|--memory-mode|--arena-cache-size)=([\w.-]+)")
 
 
 class CompiledModel:
+    has_oracle = False
+
     def capture(self, name: str, source: File | str, options: ModelOptions, workspace: Workspace) -> Model:
         assert isinstance(source, File)
+        options.use({Condition.QUANTIZED: False})  # until a program of it is
         of_the_source = options.without(ModelOptions.model, *WorkspaceOptions.rows.values())
         _refuse_changes(name, list(of_the_source.differences(ModelOptions.of())))
         folder = variant(workspace.root.Dir("captured"), name, [source])

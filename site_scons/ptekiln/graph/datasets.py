@@ -43,6 +43,7 @@ def dataset_arguments(model: Model, dataset: Tensors, labels: Path | None, folde
         dataset_labels=reads(source_file("labels", labels, LABEL_SUFFIXES)) if labels else None,
         dataset_holds_labels=bool(own_labels),
         dataset_input_names=reads(model.description.input_names),
+        dataset_pixel_ranges=reads(model.pixel_ranges),
         dataset_preprocessing=reads(model.description.preprocessing) if runs_models_code else None,
         dataset_model=models_code(model) if runs_models_code else None,
         dataset_discovered=discovers(folder.File("dataset_discovered.json")) if runs_models_code else None,

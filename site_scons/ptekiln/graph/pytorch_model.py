@@ -21,6 +21,7 @@ from ptekiln.graph.records import Description, Lowered, Measured, Model, Program
 from ptekiln.graph.tensors import require_small, tensor_files, tensor_sources
 from ptekiln.hardware.targets import FLOAT, Target
 from ptekiln.options import repair_names
+from ptekiln.options.conditions import Condition
 from ptekiln.options.parsers import INTEGERS
 from ptekiln.options.precision import IN_FLOAT, Precision
 from ptekiln.options.table import LoweringOptions, ModelOptions, ProgramOptions
@@ -30,7 +31,10 @@ _WEIGHT_SUFFIXES = (".pt", ".pth", ".safetensors", ".ckpt", ".bin", ".tar")
 
 
 class PyTorchModel:
+    has_oracle = True
+
     def capture(self, name: str, source: File | str, options: ModelOptions, workspace: Workspace) -> Model:
+        options.use({Condition.QUANTIZED: False})  # until a program of it is
         weights = _weights_file(options.weights) if isinstance(options.weights, Path) else options.weights
         examples = [
             item if isinstance(item, Literal) else reads(tensor_files("model_input", item)[0])
@@ -39,9 +43,8 @@ class PyTorchModel:
         depends = [source_entry(path) for path in options.depends]
         differences: list[object] = [isinstance(options.model, Path) and source]
         differences += [*_each("depends", options.depends), *_each("model_input", options.model_input)]
-        last_export = variant(workspace.root.Dir("captured"), name, differences).File(
-            ".last_export.zip"
-        )  # for any weights
+        for_any_weights = variant(workspace.root.Dir("captured"), name, differences)
+        last_export = for_any_weights.File(".last_export.zip")
         differences.insert(1, weights)
         folder = variant(workspace.root.Dir("captured"), name, differences)
         *digests, names_digest = (folder.File(f"{part}.digest") for part in ("graph", "weights", "inputs", "names"))

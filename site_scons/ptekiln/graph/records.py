@@ -50,6 +50,8 @@ def require_record(call: str, value: object, kind: type[Kind], maker: str) -> Ki
 class ModelForm(Protocol):
     """A form in which models come: how one reaches a program, and what that program's outputs are compared with."""
 
+    has_oracle: bool  # something other than the program itself says what it should compute
+
     def capture(self, name: str, source: File | str, options: ModelOptions, workspace: Workspace) -> "Model": ...
 
     def compile(self, model: "Model", options: ProgramOptions) -> "Program": ...
@@ -91,6 +93,7 @@ class Model(Nodes):
     description: Description
     differences: tuple[object, ...]  # from the defaults, for the names of folders
     calibration: Sequence[list[File]] = ()
+    pixel_ranges: File | None = None  # what black and white come to in each input, if the model's file tells
 
     def main_files(self) -> list[File]:
         return self.digests

@@ -86,6 +86,7 @@ def _convert(model: Model, option: str, position: int, item: Path | Literal, fou
             literal=item if isinstance(item, Literal) else None,
             input_specs=reads(model.description.input_specs),
             preprocessing=reads(model.description.preprocessing) if runs_models_code else None,
+            pixel_ranges=reads(model.pixel_ranges),
             model=models_code(model) if runs_models_code else "",
             converted=writes(folder.File("samples.npz")),
             discovered=discovers(folder.File("discovered.json")) if runs_models_code else None,

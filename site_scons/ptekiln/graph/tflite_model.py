@@ -23,6 +23,8 @@ _COMPILED_MARKS = (b"\7\0\0\0ethos-u\0", b"COP1")  # the custom operator's name,
 
 
 class TfliteModel:
+    has_oracle = True
+
     def capture(self, name: str, source: File | str, options: ModelOptions, workspace: Workspace) -> Model:
         assert isinstance(source, File)
         options.without(ModelOptions.model, *WorkspaceOptions.rows.values()).skip(Condition.NOT_TFLITE)
@@ -30,6 +32,7 @@ class TfliteModel:
         options.use()
         folder = variant(workspace.root.Dir("captured"), name, [source])
         copy, nodes, description = folder.File("given.tflite"), folder.File("nodes.json"), Description.within(folder)
+        pixel_ranges = folder.File("pixel_ranges.json")
         declare(
             workspace,
             name,
@@ -41,9 +44,11 @@ class TfliteModel:
                 input_names=writes(description.input_names),
                 input_specs=writes(description.input_specs),
                 preprocessing=writes(description.preprocessing),
+                pixel_ranges=writes(pixel_ranges),
             ),
         )
-        return Model(name, self, options, workspace, source, nodes, [copy], copy, description, (source,))
+        model = Model(name, self, options, workspace, source, nodes, [copy], copy, description, (source,))
+        return replace(model, pixel_ranges=pixel_ranges)
 
     def compile(self, model: Model, options: ProgramOptions) -> Program:
         target, (source,), is_compiled = options.target, model.digests, _is_compiled(model)

@@ -32,6 +32,7 @@ class DatasetArguments(TypedDict):
     dataset_labels: Path | None
     dataset_holds_labels: bool  # that file was found in the folder, and not given
     dataset_input_names: Path
+    dataset_pixel_ranges: Path | None
     # These three are None unless the model's ModelPreprocess, if it has one, would run.
     dataset_preprocessing: Path | None
     dataset_model: Path | str | None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ptekiln.base import files
 from ptekiln.base.units import count
-from ptekiln.frontend.capture.preprocessing import models_preprocessing, pixel_ranges
+from ptekiln.frontend.capture.preprocessing import models_preprocessing
 from ptekiln.frontend.capture.tensor_reader import TensorReader
 from ptekiln.tensors.forms import Literal, is_audio, is_image, is_preprocessed, require_size
 from ptekiln.tensors.spec import TensorSpec
@@ -24,6 +24,7 @@ def convert(
     literal: Literal | None,
     input_specs: Path,
     preprocessing: Path | None = None,
+    pixel_ranges: Path | None = None,
     model: Path | str = "",
     converted: Path,
     discovered: Path | None = None,
@@ -35,7 +36,7 @@ def convert(
     groups: list[Group] = []
     size = 0
     with models_preprocessing(preprocessing, model, discovered) as preprocess:
-        reader = TensorReader(specs, preprocess, pixel_ranges=pixel_ranges(preprocessing))
+        reader = TensorReader(specs, preprocess, pixel_ranges=files.read_json(pixel_ranges) if pixel_ranges else ())
         for number, (source, name) in enumerate(zip(sources, names, strict=True), start=1):
             log.info("converting %s", name)
             groups += (new := reader.read(source, name, position))

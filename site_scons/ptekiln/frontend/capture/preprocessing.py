@@ -19,7 +19,7 @@ def models_preprocessing(
     digest: Path | None, model: Path | str | None, discovered: Path | None
 ) -> Iterator[Preprocess | None]:
     """CAPTURE's digest stands for what loading the model reads. The function may read more when it is called."""
-    if not (digest and model and discovered and digest.read_text()) or pixel_ranges(digest):
+    if not (digest and model and discovered and digest.read_text()):
         if discovered:
             files.write_json(discovered, {})
         yield None
@@ -46,11 +46,6 @@ def models_preprocessing(
                 yield watched
         finally:
             files.write_json(discovered, dependencies.fingerprints())
-
-
-def pixel_ranges(preprocessing: Path | None) -> list[list[float] | None]:
-    """For a `.tflite`, which has no code to digest, the file has what black and white come to in each input."""
-    return files.read_json(preprocessing) if preprocessing and preprocessing.read_text().startswith("[") else []
 
 
 def preprocessed(preprocess: Preprocess, name: str, *arguments: object) -> Group:

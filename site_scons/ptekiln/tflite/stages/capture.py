@@ -26,6 +26,7 @@ def capture(
     input_names: Path,
     input_specs: Path,
     preprocessing: Path,
+    pixel_ranges: Path,
 ) -> str:
     model = read_file(source)
     require_quantized(model, files.short_path(source))
@@ -34,7 +35,8 @@ def capture(
     files.write_json(provenance, asdict(Provenance("the file's")))
     files.write_json(input_names, [tensor.name for tensor in model.inputs])
     files.write_json(input_specs, [asdict(tensor.spec.as_given) for tensor in model.inputs])
-    files.write_json(preprocessing, [_pixel_range(model.grid_of(tensor)) for tensor in model.inputs])
+    files.write(preprocessing, "")
+    files.write_json(pixel_ranges, [_pixel_range(model.grid_of(tensor)) for tensor in model.inputs])
     ends = " to ".join(", ".join(str(tensor.spec) for tensor in side) for side in (model.inputs, model.outputs))
     return f"{count(len(model.operators), 'operator')}{', compiled by Vela' if model.is_compiled else ''}; {ends}"
 
