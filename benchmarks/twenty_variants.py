@@ -8,10 +8,11 @@ median is multiplied by twenty. Run it on an idle machine. It prints a Markdown 
 
 import argparse
 import json
+import statistics
 import tempfile
 from pathlib import Path
 
-from against_export_script import MOBILENET, TWO_LAYER_CNN, Subject, median
+from against_export_script import MOBILENET, TWO_LAYER_CNN, Subject
 
 
 def main() -> None:
@@ -23,7 +24,7 @@ def main() -> None:
         net = Subject(Path(folder, "mobilenet"), MOBILENET)
         ours = net.build("-j1", "worker=0", "tune=sram", "summary=summary.json").seconds
         (search,) = json.loads((net.folder / "summary.json").read_text())["tuning"]
-        one_call = median(calls, net.export).seconds
+        one_call = statistics.median(net.export().seconds for _ in range(calls))
     variants = len(search["candidates"])
     theirs = variants * one_call
     print(f"| Variants | ptekiln, s | Export script, median of {calls}, s | Times {variants}, s | Times faster |")
